@@ -1,0 +1,38 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+
+int file_open_regular(const char *path, struct stat *status, GError **error)
+{
+	struct stat own;
+	if (!status)
+		status = &own;
+	/* Merely opening a device can act on it, so look first; then again, in case it was swapped. */
+	AUTO_CLOSE int fd = -1;
+	if (stat(path, status) != 0 ||
+	    (S_ISREG(status->st_mode) &&
+	     ((fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) < 0 ||
+	      fstat(fd, status) != 0))) {
+		if (error)
+			error_set_from_errno(error, "cannot read %s", path);
+		return -1;
+	}
+	if (!S_ISREG(status->st_mode)) {
+		g_set_error(error, DBG_ERROR, DBG_ERROR_INVALID, "%s is not a regular file", path);
+		errno = EINVAL;
+		return -1;
+	}
+	return g_steal_fd(&fd);
+}
+
+bool file_write_all(int fd, const void *bytes, size_t size)
+{
+	for (const char *at = bytes; size > 0;) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, at, size));
+		if (written < 0)
+			return false;
+		at += written;
+		size -= written;
+	}
+	return true;
+}
