@@ -1,0 +1,28 @@
+/* Fills perf's build-id cache, so that stock perf finds what was fetched.
+ *
+ * Files are hard-linked or copied, and nothing is overwritten. What was added is listed beside the
+ * cached files, and goes when they do. */
+#pragma once
+
+#include "cache/cache.h"
+
+typedef struct {
+	BuildId id;                /* the files' own */
+	const char *recorded_path; /* as in the recording; "[vdso]" and "[kernel.kallsyms]" too */
+	bool is_kernel;            /* vmlinux, not a module */
+	const char *executable;    /* paths, as the locator found them; any may be NULL */
+	const char *debuginfo;
+	const char *kallsyms;
+} PerfCacheObject;
+
+/* Does nothing unless one of the files lies in our cache, since perf finds the others itself, and
+ * adds no debug file without its executable, which would crash perf. `root` is NULL for perf's own
+ * choice. `added` receives whether anything was. */
+bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *object, bool *added,
+                    GError **error);
+
+/* buildid.dir of the user's perf config, or ~/.debug. */
+char *perf_cache_default_root(void);
+
+/* For eviction, with the entry locked: removes what was added for the entry in this folder. */
+void perf_cache_withdraw(const char *entry_folder);
