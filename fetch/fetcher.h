@@ -1,0 +1,97 @@
+/* The engine that brings files from the upstreams into the cache.
+ *
+ * It runs on a thread of its own. Lookups of one file share one download, across processes too; the
+ * upstreams are raced; a copy is published only once verified; and misses are remembered for the
+ * upstream that gave them. Any thread may call any function here, fetcher_free aside. */
+#pragma once
+
+#include "cache/cache.h"
+#include "fetch/upstream_spec.h"
+
+typedef struct Fetcher Fetcher;
+
+typedef struct {
+	Cache *cache;               /* outlives the fetcher */
+	const GPtrArray *upstreams; /* of UpstreamSpec, copied; NULL or empty means offline */
+	unsigned connections;       /* to each upstream; 0 for 16. HTTP/2 carries 100 requests on one */
+	uint64_t max_file_size;     /* 0 for FETCH_MAX_FILE_SIZE */
+} FetchOptions;
+
+#define FETCH_MAX_FILE_SIZE (UINT64_C(16) << 30)
+
+typedef struct {
+	BuildId id;
+	ArtifactKind kind;
+	const char *source; /* for ARTIFACT_SOURCE, the absolute path; otherwise NULL */
+} FetchKey;
+
+typedef enum {
+	FETCH_DOWNLOADED,
+	FETCH_PRESENT, /* it was in the cache already, or another process has put it there */
+	FETCH_ABSENT,  /* every upstream that counts said so, or there is none */
+	FETCH_FAILED,  /* unknown for now */
+} FetchOutcome;
+
+/* Lasts for the call that it is passed to. */
+typedef struct {
+	FetchOutcome outcome;
+	uint64_t size;         /* of the file, now at cache_artifact_path() */
+	const char *reason;    /* for FETCH_FAILED: each upstream's URL and fault, on one line */
+	unsigned miss_seconds; /* for FETCH_ABSENT: how much longer that answer stands */
+} FetchResult;
+
+/* Called once for each request, on the engine's thread or, after fetcher_stop, the caller's. It
+ * must not block. It may make further requests. */
+typedef void FetchDone(const FetchResult *result, void *data);
+
+typedef struct {
+	FetchKey key;     /* copied */
+	int64_t priority; /* higher goes first; equals go in the order asked */
+	FetchDone *done;
+	void *data;
+	/* The rest are optional. */
+	uint64_t max_size;     /* fail rather than wait for a larger file */
+	unsigned wait_seconds; /* fail after this long, with the download going on */
+	const char *hops;      /* the proxies that the request came through: see fetch/hops.h */
+} FetchRequest;
+
+Fetcher *fetcher_new(const FetchOptions *options, GError **error);
+
+void fetcher_request(Fetcher *fetcher, const FetchRequest *request);
+
+/* Abandons the downloads and fails every request, later ones included. Files that had arrived whole
+ * are still published. When it returns, which is promptly, every `done` has been called. Not for
+ * signal handlers, nor for a `done`. */
+void fetcher_stop(Fetcher *fetcher);
+
+/* Stops it first. */
+void fetcher_free(Fetcher *fetcher);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fetcher, fetcher_free)
+
+typedef struct {
+	FetchKey key;
+	const char *upstream;
+	uint64_t received;
+	uint64_t size; /* 0 if the upstream did not say */
+} FetchDownload;
+
+typedef struct {
+	const char *url;
+	bool optional;
+	const char *fault; /* why it is not being asked at present, or NULL */
+	uint64_t requests, files, misses, errors, bytes;
+} FetchUpstreamStatus;
+
+/* A moment's view, for progress and metrics. */
+typedef struct {
+	uint64_t bytes;    /* received since the start */
+	uint64_t merged;   /* requests that joined a lookup already under way */
+	size_t lookups;    /* under way or queued */
+	GArray *downloads; /* of FetchDownload: those whose bytes are arriving */
+	GArray *upstreams; /* of FetchUpstreamStatus */
+	GStringChunk *strings;
+} FetchStatus;
+
+FetchStatus *fetcher_status(Fetcher *fetcher);
+void fetch_status_free(FetchStatus *status);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FetchStatus, fetch_status_free)
