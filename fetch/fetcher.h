@@ -5,7 +5,7 @@
  * upstream that gave them. Any thread may call any function here, fetcher_free aside. */
 #pragma once
 
-#include "cache/cache.h"
+#include "cache/index.h"
 #include "fetch/upstream_spec.h"
 
 typedef struct Fetcher Fetcher;
@@ -18,12 +18,6 @@ typedef struct {
 } FetchOptions;
 
 #define FETCH_MAX_FILE_SIZE (UINT64_C(16) << 30)
-
-typedef struct {
-	BuildId id;
-	ArtifactKind kind;
-	const char *source; /* for ARTIFACT_SOURCE, the absolute path; otherwise NULL */
-} FetchKey;
 
 typedef enum {
 	FETCH_DOWNLOADED,
@@ -45,7 +39,7 @@ typedef struct {
 typedef void FetchDone(const FetchResult *result, void *data);
 
 typedef struct {
-	FetchKey key;     /* copied */
+	CacheKey key;     /* copied */
 	int64_t priority; /* higher goes first; equals go in the order asked */
 	FetchDone *done;
 	void *data;
@@ -69,7 +63,7 @@ void fetcher_free(Fetcher *fetcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fetcher, fetcher_free)
 
 typedef struct {
-	FetchKey key;
+	CacheKey key;
 	const char *upstream;
 	uint64_t received;
 	uint64_t size; /* 0 if the upstream did not say */

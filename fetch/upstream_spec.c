@@ -18,7 +18,7 @@ static char *basic_authorization(const char *userinfo)
 	const char *given = plain ? plain : userinfo;
 	g_autofree char *pair = g_strconcat(given, strchr(given, ':') ? "" : ":", NULL);
 	g_autofree char *encoded = g_base64_encode((const guchar *)pair, strlen(pair));
-	return g_strconcat("Basic ", encoded, NULL);
+	return g_strconcat("Authorization: Basic ", encoded, NULL);
 }
 
 UpstreamSpec *upstream_spec_new(const char *url, GError **error)
@@ -38,15 +38,18 @@ UpstreamSpec *upstream_spec_new(const char *url, GError **error)
 	spec->url = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO);
 	for (char *end = strchr(spec->url, '\0'); end[-1] == '/';)
 		*--end = '\0';
+	spec->headers = g_new0(char *, 2);
 	if (g_uri_get_userinfo(uri))
-		spec->authorization = basic_authorization(g_uri_get_userinfo(uri));
+		spec->headers[0] = basic_authorization(g_uri_get_userinfo(uri));
 	return spec;
 }
 
 UpstreamSpec *upstream_spec_copy(const UpstreamSpec *spec)
 {
-	UpstreamSpec *copy = g_new(UpstreamSpec, 1);
-	*copy = (UpstreamSpec){g_strdup(spec->url), g_strdup(spec->authorization), spec->optional};
+	UpstreamSpec *copy = g_memdup2(spec, sizeof *spec);
+	copy->url = g_strdup(spec->url);
+	copy->headers = g_strdupv(spec->headers);
+	copy->origin = g_strdup(spec->origin);
 	return copy;
 }
 
@@ -55,19 +58,15 @@ void upstream_spec_free(UpstreamSpec *spec)
 	if (!spec)
 		return;
 	g_free(spec->url);
-	g_free(spec->authorization);
+	g_strfreev(spec->headers);
+	g_free(spec->origin);
 	g_free(spec);
 }
 
-bool upstream_spec_set_token(UpstreamSpec *spec, const char *token, GError **error)
+void upstream_spec_add_header(UpstreamSpec *spec, const char *line)
 {
-	const char *end = token;
-	while (g_ascii_isgraph(*end))
-		end++;
-	if (*end || end == token)
-		return fail(error, DBG_ERROR_INVALID, "the token for %s must be one word of ASCII",
-		            spec->url);
-	g_free(spec->authorization);
-	spec->authorization = g_strconcat("Bearer ", token, NULL);
-	return true;
+	guint count = g_strv_length(spec->headers);
+	spec->headers = g_renew(char *, spec->headers, count + 2);
+	spec->headers[count] = g_strdup(line);
+	spec->headers[count + 1] = NULL;
 }
