@@ -24,6 +24,15 @@ Cache *cache_open(const char *folder, uint64_t max_size, GError **error);
 void cache_close(Cache *cache);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cache, cache_close)
 
+/* As an absolute path. */
+const char *cache_folder(const Cache *cache);
+
+/* "debuginfo", "executable", "kallsyms" or "source". */
+const char *artifact_kind_name(ArtifactKind kind);
+
+/* The absolute path, without dot segments or doubled slashes, by which a source file is keyed. */
+char *cache_canonical_source(const char *source);
+
 /* `source` is a source file's path as DWARF spells it, and NULL for the other kinds. */
 char *cache_artifact_path(const Cache *cache, const BuildId *id, ArtifactKind kind,
                           const char *source);

@@ -6,7 +6,8 @@
  */
 #pragma once
 
-#include "cache/cache.h"
+#include "cache/draft.h"
+#include "cache/evict.h"
 
 #include <sys/stat.h>
 
@@ -15,12 +16,6 @@ typedef struct {
 	ArtifactKind kind;
 	const char *source; /* as for cache_artifact_path; any spelling of the path */
 } CacheKey;
-
-/* "debuginfo", "executable", "kallsyms" or "source". */
-const char *artifact_kind_name(ArtifactKind kind);
-
-/* The absolute path, without dot segments or doubled slashes, by which a source file is keyed. */
-char *cache_canonical_source(const char *source);
 
 /* An open cached file, which survives its eviction. Start from CACHED_FILE_INIT. */
 typedef struct {
@@ -40,19 +35,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CachedFile, cached_file_done)
  * NULL, means that there is none or that it is not whole. To keep one open between requests,
  * compare stat(path) with `status` and call cache_touch now and then. */
 bool cache_open_file(Cache *cache, const CacheKey *key, CachedFile *file, GError **error);
-
-typedef struct Draft Draft;
-
-/* `label` is what `dbgcache status` shows meanwhile, such as "ID debuginfo". */
-Draft *draft_new(Cache *cache, const char *label, GError **error);
-void draft_free(Draft *draft);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Draft, draft_free)
-
-/* Open for reading and writing, and owned by the draft. It may be truncated and written again. */
-int draft_fd(const Draft *draft);
-
-/* Call when the size to come is known: evicts if it would take the disk under its floor. */
-void cache_make_room(Cache *cache, uint64_t size);
 
 typedef struct {
 	const char *name;           /* a path or file name; may be NULL */

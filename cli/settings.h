@@ -49,9 +49,9 @@ typedef struct {
 	uint64_t max_bytes;
 	bool is_offline;
 
-	/* Private: upstreams as written (Setting pointers), and the config's sections by URL. */
+	/* Private: upstreams as written (Setting pointers), and the config's [URL] sections. */
 	GPtrArray *option_upstreams, *user_upstreams, *system_upstreams;
-	GHashTable *sections;
+	GPtrArray *sections;
 } Settings;
 
 void settings_done(Settings *settings);

@@ -1,0 +1,220 @@
+/* perf keeps an object in ROOT/RECORDED-PATH/ID/{elf,debug,vdso,kallsyms}, and finds that folder
+ * through the relative link ROOT/.build-id/ab/cdef. */
+#include "cache/perf_cache.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cache/draft.h"
+#include "cache/entry.h"
+#include "cache/layout.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	PERF_ID_DIGITS = 40,
+	TEXT_LIMIT = 1 << 20,
+};
+
+static char *configured_root(const char *config_path)
+{
+	g_autofree char *text = text_read_file(config_path, TEXT_LIMIT, NULL);
+	if (!text)
+		return NULL;
+	TextLines lines = text_lines(text);
+	bool in_section = false;
+	char *root = NULL;
+	for (char *line; (line = text_lines_next(&lines));) {
+		line[strcspn(line, "#;")] = '\0';
+		g_auto(GStrv) pair = g_strsplit(line, "=", 2);
+		if (*line == '[') {
+			in_section = g_ascii_strncasecmp(line, "[buildid]", strlen("[buildid]")) == 0;
+		} else if (in_section && g_strv_length(pair) == 2 && !strcmp(g_strstrip(pair[0]), "dir")) {
+			g_free(root);
+			root = g_strdup(g_strstrip(g_strdelimit(pair[1], "\"", ' ')));
+		}
+	}
+	return root;
+}
+
+char *perf_cache_default_root(void)
+{
+	g_autofree char *usual = g_build_filename(g_get_home_dir(), ".perfconfig", NULL);
+	const char *chosen = g_getenv("PERF_CONFIG");
+	g_autofree char *root = configured_root(chosen ? chosen : usual);
+	return root && *root ? g_steal_pointer(&root)
+	                     : g_build_filename(g_get_home_dir(), ".debug", NULL);
+}
+
+typedef struct {
+	char *journal; /* the entry's list of additions: lines of "INODE ESCAPED-PATH" */
+	char *link;
+	char *folder;
+	bool added;
+} Filling;
+
+static void filling_done(Filling *filling)
+{
+	g_free(filling->journal);
+	g_free(filling->link);
+	g_free(filling->folder);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filling, filling_done)
+
+/* The inode tells later whether the file is still the one that was added. What cannot be listed is
+ * taken back, since nothing would ever free it. */
+static bool note_addition(Filling *filling, const char *path, GError **error)
+{
+	struct stat status;
+	g_autofree char *escaped = g_uri_escape_string(path, "/[]", FALSE);
+	AUTO_CLOSE int fd = open(filling->journal, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+	if (fd < 0 || lstat(path, &status) != 0 ||
+	    dprintf(fd, "%ju %s\n", (uintmax_t)status.st_ino, escaped) < 0) {
+		error_set_from_errno(error, "cannot write %s", filling->journal);
+		unlink(path);
+		return false;
+	}
+	filling->added = true;
+	return true;
+}
+
+/* Follows perf's link, or makes it. The path comes from a recording, so it is kept under the root.
+ */
+static bool find_folder(Filling *filling, const char *root, const char *recorded_path,
+                        const char *id, GError **error)
+{
+	filling->link = g_strdup_printf("%s/.build-id/%.2s/%s", root, id, id + 2);
+	if (g_file_test(filling->link, G_FILE_TEST_IS_DIR)) {
+		g_autofree char *parent = g_path_get_dirname(filling->link);
+		g_autofree char *target = g_file_read_link(filling->link, NULL);
+		filling->folder = g_canonicalize_filename(target ? target : filling->link, parent);
+		return true;
+	}
+	g_autofree char *path = cache_canonical_source(recorded_path);
+	g_autofree char *target = g_build_filename("../..", path, id, NULL);
+	g_autofree char *parent = g_path_get_dirname(filling->link);
+	filling->folder = g_build_filename(root, path, id, NULL);
+	if (g_mkdir_with_parents(parent, 0755) != 0 || g_mkdir_with_parents(filling->folder, 0755) != 0)
+		return fail_errno(error, "cannot make %s", filling->folder);
+	/* A link that leads nowhere holds nothing to lose. */
+	if (!g_file_test(filling->link, G_FILE_TEST_EXISTS))
+		unlink(filling->link);
+	if (symlink(target, filling->link) != 0)
+		return errno == EEXIST || fail_errno(error, "cannot make %s", filling->link);
+	return note_addition(filling, filling->link, error);
+}
+
+static bool copy_file(const char *source, const char *path)
+{
+	g_autofree char *fresh = g_strconcat(path, ".XXXXXX", NULL);
+	AUTO_CLOSE int from = file_open_regular(source, NULL, NULL);
+	AUTO_CLOSE int to = from < 0 ? -1 : g_mkstemp_full(fresh, O_WRONLY | O_CLOEXEC, 0644);
+	if (to < 0)
+		return false;
+	if (copy_contents(from, to) &&
+	    renameat2(AT_FDCWD, fresh, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
+		return true;
+	int cause = errno;
+	unlink(fresh);
+	errno = cause;
+	return false;
+}
+
+/* A file outside our cache is copied: `cp` or a linker may rewrite it in place, and perf would then
+ * take the new program for the old. */
+static bool add_file(Filling *filling, const Cache *cache, const char *name, const char *source,
+                     GError **error)
+{
+	g_autofree char *path = g_build_filename(filling->folder, name, NULL);
+	if (!source || access(path, F_OK) == 0)
+		return true;
+	if ((cache_holds_path(cache, source) && link(source, path) == 0) || copy_file(source, path))
+		return note_addition(filling, path, error);
+	return errno == EEXIST || fail_errno(error, "cannot add %s to perf's cache", path);
+}
+
+static const char *own_file(const Cache *cache, const PerfCacheObject *object)
+{
+	const char *files[] = {object->debuginfo, object->executable, object->kallsyms};
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+		if (cache_holds_path(cache, files[i]))
+			return files[i];
+	}
+	return NULL;
+}
+
+bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *object, bool *added,
+                    GError **error)
+{
+	*added = false;
+	bool is_vdso = g_str_has_prefix(object->recorded_path, "[vdso");
+	const char *program = object->executable, *debug = NULL, *kallsyms = NULL;
+	/* For the kernel perf reads only `elf`, and needs no code in it but to annotate. */
+	if (object->is_kernel && object->debuginfo)
+		program = object->debuginfo;
+	if (object->is_kernel && cache_holds_path(cache, object->kallsyms))
+		kallsyms = object->kallsyms;
+	if (!object->is_kernel && !is_vdso && g_strcmp0(object->debuginfo, program) != 0)
+		debug = object->debuginfo;
+	const char *owner = own_file(cache, object);
+	if (!owner || object->id.size < 2 || (!program && !kallsyms))
+		return true;
+
+	g_autofree char *entry = g_path_get_dirname(owner);
+	g_autoptr(CacheLock) lock = entry_lock(cache, entry, error);
+	if (!lock)
+		return false;
+	g_autofree char *chosen = root ? g_strdup(root) : perf_cache_default_root();
+	g_autofree char *absolute = g_canonicalize_filename(chosen, NULL);
+	g_autofree char *id = g_strndup(build_id_hex(&object->id).text, PERF_ID_DIGITS);
+	g_auto(Filling) filling = {.journal = g_build_filename(entry, PERF_LINKS_FILE, NULL)};
+	const char *recorded_path = object->is_kernel ? "[kernel.kallsyms]" : object->recorded_path;
+	bool done = find_folder(&filling, absolute, recorded_path, id, error) &&
+	            add_file(&filling, cache, is_vdso ? "vdso" : "elf", program, error) &&
+	            add_file(&filling, cache, "debug", debug, error) &&
+	            add_file(&filling, cache, "kallsyms", kallsyms, error);
+	*added = filling.added;
+	return done;
+}
+
+/* Stops at the first folder that holds anything, and at the root, which holds .build-id. */
+static void remove_empty_parents(const char *path)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	if (!g_str_has_suffix(folder, "/.build-id") && rmdir(folder) == 0)
+		remove_empty_parents(folder);
+}
+
+static void withdraw_line(const char *line)
+{
+	char *rest;
+	ino_t inode = g_ascii_strtoull(line, &rest, 10);
+	g_autofree char *path = g_uri_unescape_string(rest + (*rest == ' '), NULL);
+	struct stat status;
+	if (!path || lstat(path, &status) != 0 || status.st_ino != inode)
+		return;
+	/* A link that still leads somewhere serves files that perf has added since; and a debug file
+	 * of perf's own must not be left without its executable. */
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *debug = g_build_filename(folder, "debug", NULL);
+	if (S_ISLNK(status.st_mode) ? access(path, F_OK) == 0
+	                            : g_str_has_suffix(path, "/elf") && access(debug, F_OK) == 0)
+		return;
+	if (unlink(path) == 0)
+		remove_empty_parents(path);
+}
+
+void perf_cache_withdraw(const char *entry_folder)
+{
+	g_autofree char *journal = g_build_filename(entry_folder, PERF_LINKS_FILE, NULL);
+	g_autofree char *text = NULL;
+	if (!g_file_get_contents(journal, &text, NULL, NULL))
+		return;
+	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+	for (size_t i = g_strv_length(lines); i-- > 0;)
+		withdraw_line(lines[i]);
+	unlink(journal);
+}
