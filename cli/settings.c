@@ -118,7 +118,7 @@ static char *expand_home(const char *path)
 typedef struct {
 	Settings *settings;
 	GPtrArray **upstreams;
-	UpstreamSetting *section;
+	UpstreamSpec *section;
 	const char *origin; /* of the present line */
 	Setting cache, max_size, offline, listen_token;
 } Config;
@@ -153,11 +153,14 @@ static bool take_section_key(Config *config, const char *key, const char *value,
 		             key);
 	if (strcmp(key, "optional") == 0)
 		return parse_flag(value, config->origin, &config->section->optional, error);
+	g_autofree char *printable = text_printable(value);
+	if (strcmp(printable, value) != 0)
+		return blame(error, config->origin, "the %s holds a control character", key);
 	if (strcmp(key, "header") == 0 && !is_header(value))
 		return blame(error, config->origin, "write a header as 'header = Name: value'");
 	g_autofree char *header =
 	    g_strconcat(strcmp(key, "token") == 0 ? "Authorization: Bearer " : "", value, NULL);
-	upstream_setting_add_header(config->section, header);
+	upstream_spec_add_header(config->section, header);
 	return true;
 }
 
@@ -205,7 +208,7 @@ static bool take_section(Config *config, char *line, GError **error)
 	if (!end || end[1])
 		return blame(error, config->origin, "write a section as [URL]");
 	*end = '\0';
-	config->section = upstream_setting_parse(g_strstrip(line + 1), config->origin, error);
+	config->section = parse_upstream(g_strstrip(line + 1), config->origin, error);
 	if (!config->section)
 		return false;
 	g_ptr_array_add(config->settings->sections, config->section);
@@ -283,7 +286,7 @@ bool settings_load(Settings *settings, GError **error)
 	fall_back_on_variable(&settings->offline, "DBGPROXY_OFFLINE");
 	fall_back_on_variable(&settings->listen_token, "DBGPROXY_TOKEN");
 
-	settings->sections = g_ptr_array_new_with_free_func((GDestroyNotify)upstream_setting_free);
+	settings->sections = g_ptr_array_new_with_free_func((GDestroyNotify)upstream_spec_free);
 	g_autofree char *user = settings_user_config_path();
 	g_autofree char *system = settings_system_path("dbgproxy/config");
 	if (!read_config(settings, user, false, &settings->user_upstreams, error) ||

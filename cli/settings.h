@@ -8,6 +8,7 @@
 #pragma once
 
 #include "cache/cache.h"
+#include "fetch/upstream_spec.h"
 
 #include <getopt.h>
 
@@ -68,18 +69,10 @@ Cache *settings_open_cache(const Settings *settings, GError **error);
 /* The user's config file, which may not exist. */
 char *settings_user_config_path(void);
 
-typedef struct {
-	char *url;      /* without credentials or a trailing slash, so fit for logs */
-	char **headers; /* credentials as "Name: value", for this host alone; never NULL */
-	bool optional;  /* its failure does not block a 404 */
-	char *origin;
-	bool inherited; /* from DEBUGINFOD_URLS or /etc/debuginfod, not from our own settings */
-} UpstreamSetting;
-
 /* Whether to use an upstream: false for the proxy itself, or for a proxy that is not running. */
-typedef bool UpstreamFilter(const UpstreamSetting *upstream, void *data);
+typedef bool UpstreamFilter(const UpstreamSpec *upstream, void *data);
 
-/* The UpstreamSetting pointers of the first source that names any that `filter` accepts, whether or
+/* The UpstreamSpec pointers of the first source that names any that `filter` accepts, whether or
  * not the settings say offline. It may be empty; NULL if a URL is bad. `filter` may be NULL. */
 GPtrArray *settings_upstreams(const Settings *settings, UpstreamFilter *filter, void *data,
                               GError **error);

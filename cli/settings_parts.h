@@ -12,10 +12,5 @@ void setting_blame(GError **error, const char *origin, const char *format, ...) 
 /* A path under /etc. */
 char *settings_system_path(const char *relative);
 
-/* A user name and password in the URL become a header. */
-UpstreamSetting *upstream_setting_parse(const char *url, const char *origin, GError **error);
-void upstream_setting_free(UpstreamSetting *upstream);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(UpstreamSetting, upstream_setting_free)
-
-/* Does nothing if the upstream has a header of that name. */
-void upstream_setting_add_header(UpstreamSetting *upstream, const char *header);
+/* upstream_spec_new, with the origin noted or blamed. */
+UpstreamSpec *parse_upstream(const char *url, const char *origin, GError **error);
