@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <stddef.h>
+#include <string.h>
 
 #define VECTOR(Type)                                                                               \
 	struct {                                                                                       \
@@ -23,6 +24,16 @@
 		__typeof__(*(vector)->items) pushed_ = __VA_ARGS__;                                        \
 		vector_reserve(vector, 1);                                                                 \
 		(vector)->items[(vector)->count++] = pushed_;                                              \
+	} while (0)
+
+#define vector_append(vector, source, extra)                                                       \
+	do {                                                                                           \
+		size_t added_ = (extra);                                                                   \
+		if (added_ > 0) {                                                                          \
+			vector_reserve(vector, added_);                                                        \
+			memcpy((vector)->items + (vector)->count, source, added_ * sizeof *(vector)->items);   \
+			(vector)->count += added_;                                                             \
+		}                                                                                          \
 	} while (0)
 
 #define vector_last(vector) ((vector)->items[(vector)->count - 1])

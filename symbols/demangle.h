@@ -3,6 +3,6 @@
 
 #include <stdbool.h>
 
-/* NULL if the name is not mangled; else free it with free(). A clone's suffix, such as .cold, and a
- * symbol version or @plt are kept. */
+/* NULL if the name is not mangled; else free it with g_free(). A clone's suffix, such as .cold, and
+ * a symbol version or @plt are kept. */
 char *demangle(const char *name, bool with_parameters);

@@ -7,6 +7,9 @@
 
 #include "cache/cache.h"
 
+/* The path under which a recording's own kallsyms is kept in the cache. */
+#define KALLSYMS_PATH "[kernel.kallsyms]"
+
 typedef struct Locator Locator;
 
 typedef struct {
@@ -37,9 +40,15 @@ typedef struct {
 	const char *fingerprint; /* of the recording, under which the cache may hold the file */
 	const char *hostname, *os_release;
 
-	/* The kernel and its modules: a kernel symbol, and the address that it had. */
+	/* For the kernel, its modules and the vdso: the kernel, and the address that a symbol of it
+	 * had. */
+	BuildId kernel_id;
 	const char *reference_symbol;
 	uint64_t reference_address;
+	/* For a module: its name in kallsyms, such as "[ext4]", and where it was loaded. Only naming
+	 * needs these. */
+	const char *module_name;
+	uint64_t load_address;
 } ObjectQuery;
 
 /* Paths, NULL where nothing was found. An unstripped file is both executable and debuginfo. */

@@ -30,7 +30,7 @@ class Sandbox:
             "HOME": str(self.home),
             "LC_ALL": "C.UTF-8",
             "DEBUGINFOD_URLS": "",
-            "DBGPROXY_UPSTREAMS": "",
+            "DBGPROXY_SYSCONFDIR": str(folder / "etc"),
             "G_SLICE": "always-malloc",
             **{f"{tool}SAN_OPTIONS": f"exitcode={SANITIZER_STATUS}" for tool in ("A", "UB", "T")},
         }

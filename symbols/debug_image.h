@@ -1,0 +1,32 @@
+/* The section loader: an ELF image in memory that holds only the wanted debug sections, ready to
+ * use.
+ *
+ * Left to itself, libdw inflates every section that it knows, one after another, and applies no
+ * relocations. Here plain sections are mapped, compressed ones are inflated on all cores, and a
+ * kernel module's are relocated. Any number of libdw handles, one per thread, share the bytes. */
+#pragma once
+
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdw.h>
+
+typedef struct DebugImage DebugImage;
+
+typedef enum {
+	SECTIONS_UNITS = 1, /* the DIEs, and the strings, addresses and ranges that they refer to */
+	SECTIONS_LINES = 2,
+	SECTIONS_FRAME = 4, /* .debug_frame */
+} SectionSet;
+
+/* Fails with DBG_ERROR_ABSENT if the file has none of them. The image does not need `file` after.
+ */
+DebugImage *debug_image_load(const ElfFile *file, SectionSet wanted, GError **error);
+void debug_image_free(DebugImage *image);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DebugImage, debug_image_free)
+
+/* A handle for one thread, to be closed before the image is freed. NULL if libdw refuses it. */
+Dwarf *debug_image_open(const DebugImage *image);
+void debug_image_close(Dwarf *dwarf);
+
+/* How many sections this process has inflated. */
+uint64_t debug_image_inflated_count(void);

@@ -1,0 +1,39 @@
+/* An object's DWARF, with its dwz alternate and split units, as a list of units that several
+ * threads can read at once. Each uses a lane of its own, as parallel_for numbers them. */
+#pragma once
+
+#include "symbols/debug_image.h"
+
+#include <stdatomic.h>
+
+typedef struct DwarfFile DwarfFile;
+
+/* What readers found wrong. They go on with the rest. */
+typedef struct {
+	atomic_bool damaged;
+	atomic_bool lacks_split_units;
+} DwarfFaults;
+
+/* `alternate_path` may be NULL, and then what the alternate would hold reads as missing. */
+DwarfFile *dwarf_file_open(const char *path, const char *alternate_path, SectionSet sections,
+                           GError **error);
+void dwarf_file_free(DwarfFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DwarfFile, dwarf_file_free)
+
+size_t dwarf_file_unit_count(const DwarfFile *file);
+
+/* A unit's top DIE. False if it is of a kind that holds no code. */
+bool dwarf_file_unit(DwarfFile *file, unsigned lane, size_t unit, Dwarf_Die *die);
+
+/* Replaces a skeleton's DIE with that of its unit in a .dwo file; false if that is not to be had.
+ * Any other DIE stays. */
+bool dwarf_file_follow_skeleton(DwarfFile *file, unsigned lane, Dwarf_Die *die);
+
+/* Frees all that libdw has cached for the lane, which ends the life of its DIEs and tables. */
+void dwarf_file_recycle(DwarfFile *file, unsigned lane);
+
+/* Appends a DIE's address ranges, less those of code that the linker discarded. */
+void dwarf_file_add_ranges(const DwarfFile *file, Dwarf_Die *die, uint32_t record, Ranges *ranges);
+void dwarf_file_add_range(const DwarfFile *file, Range range, Ranges *ranges);
+
+DwarfFaults *dwarf_file_faults(DwarfFile *file);

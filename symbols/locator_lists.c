@@ -1,0 +1,99 @@
+/* The locator's search for symbols that come as text: kallsyms and JIT maps. */
+#include "base/file.h"
+#include "symbols/provenance.h"
+#include "symbols/search.h"
+#include "symbols/symbol_list.h"
+
+static bool is_readable(const char *path)
+{
+	AUTO_CLOSE int fd = path ? file_open_regular(path, NULL, NULL) : -1;
+	return fd >= 0;
+}
+
+/* Any boot's list serves for the kernel, which moves as one. Modules move on their own, and without
+ * a build-id the address is also the best sign that the kernel is the same. */
+static bool offer_kallsyms(Search *search, const char *path, bool needs_same_address)
+{
+	const ObjectQuery *query = search->query;
+	uint64_t address = path ? kallsyms_find(path, query->reference_symbol) : 0;
+	if (address == 0 || (needs_same_address && address != query->reference_address))
+		return false;
+	search->files->symbol_list = g_strdup(path);
+	search->files->matched_by_path = query->kind == OBJECT_KERNEL_MODULE || query->id.size == 0;
+	return true;
+}
+
+static bool offer_stored_lists(Search *search, bool needs_same_address)
+{
+	const BuildId *id = &search->query->kernel_id;
+	const Cache *cache = search->locator->cache;
+	g_autofree char *recorded = search_recording_path(search, KALLSYMS_PATH);
+	g_autofree char *own = search_recording_path(search, search->query->path);
+	if (offer_kallsyms(search, recorded, needs_same_address) ||
+	    offer_kallsyms(search, own, needs_same_address))
+		return true;
+	if (id->size == 0)
+		return false;
+	g_autofree char *cached =
+	    cache ? cache_artifact_path(cache, id, ARTIFACT_KALLSYMS, NULL) : NULL;
+	g_autofree char *perfs = search_perf_cache_path(search, id, "kallsyms");
+	return offer_kallsyms(search, cached, needs_same_address) ||
+	       offer_kallsyms(search, perfs, needs_same_address);
+}
+
+static void explain_missing_kallsyms(Search *search)
+{
+	if (!recorded_on_this_kernel(search->query))
+		search_complain(search,
+		                "it was recorded on another kernel: give that kernel's symbols with "
+		                "--kallsyms or --vmlinux, or bring them with dbgcache export");
+	else if (kallsyms_find(PROC_KALLSYMS, search->query->reference_symbol) == 0)
+		search_complain(search, "the kernel hides its addresses from this user: run `sudo cat "
+		                        "/proc/kallsyms > kallsyms`, and add `--kallsyms kallsyms`");
+	else
+		search_complain(search, "it was recorded in another boot: give that boot's symbols with "
+		                        "--kallsyms");
+}
+
+void search_kallsyms(Search *search)
+{
+	const ObjectQuery *query = search->query;
+	bool is_module = query->kind == OBJECT_KERNEL_MODULE;
+	if (!query->reference_symbol)
+		return;
+	if (search->locator->kallsyms) {
+		if (!offer_kallsyms(search, search->locator->kallsyms, is_module) && !is_module)
+			search_complain(search,
+			                "%s is unreadable or has no address for %s: copy /proc/kallsyms "
+			                "as root",
+			                search->locator->kallsyms, query->reference_symbol);
+		return;
+	}
+	if (offer_stored_lists(search, is_module))
+		return;
+	if (recorded_on_this_kernel(query) &&
+	    offer_kallsyms(search, PROC_KALLSYMS, is_module || query->kernel_id.size == 0))
+		return;
+	if (!is_module)
+		explain_missing_kallsyms(search);
+}
+
+void search_jit_map(Search *search)
+{
+	const char *path = search->query->path, *symfs = search->locator->symfs;
+	g_autofree char *vouched = symfs ? g_build_filename(symfs, path, NULL) : NULL;
+	g_autofree char *stored = search_recording_path(search, path);
+	ObjectFiles *files = search->files;
+	if (is_readable(vouched))
+		files->symbol_list = g_steal_pointer(&vouched);
+	else if (is_readable(stored))
+		files->symbol_list = g_steal_pointer(&stored);
+	else if (!is_readable(path) && errno == EACCES)
+		search_complain(search, "this user may not read it: run `sudo chmod a+r %s`", path);
+	else if (is_readable(path) && !jit_map_is_as_recorded(search->query))
+		search_complain(search, "the map here is from another machine or boot; if it is the right "
+		                        "one, add `--symfs /`");
+	else if (is_readable(path))
+		files->symbol_list = g_strdup(path);
+	files->matched_by_path = files->symbol_list != NULL;
+}
