@@ -29,10 +29,16 @@ typedef enum {
 /* Lasts for the call that it is passed to. */
 typedef struct {
 	FetchOutcome outcome;
-	uint64_t size;         /* of the file, now at cache_artifact_path() */
-	const char *reason;    /* for FETCH_FAILED: each upstream's URL and fault, on one line */
-	unsigned miss_seconds; /* for FETCH_ABSENT: how much longer that answer stands */
+	uint64_t size;          /* of the file, now at cache_artifact_path() */
+	const char *reason;     /* for FETCH_FAILED: each upstream's URL and fault, on one line */
+	unsigned miss_seconds;  /* for FETCH_ABSENT: how much longer that answer stands */
+	const CachedFile *file; /* open, where there is a file; it survives eviction */
+	const char *metadata;   /* the JSON that answers a metadata_query */
+	bool still_running;     /* it failed only because wait_seconds ran out */
 } FetchResult;
+
+/* On a proxy's 404: for how many more seconds it stands. Zero means that it is not to be kept. */
+#define FETCH_MISS_HEADER "X-Dbgproxy-Miss-Seconds"
 
 /* Called once for each request, on the engine's thread or, after fetcher_stop, the caller's. It
  * must not block. It may make further requests. */
@@ -44,14 +50,20 @@ typedef struct {
 	FetchDone *done;
 	void *data;
 	/* The rest are optional. */
-	uint64_t max_size;     /* fail rather than wait for a larger file */
-	unsigned wait_seconds; /* fail after this long, with the download going on */
-	const char *hops;      /* the proxies that the request came through: see fetch/hops.h */
+	uint64_t max_size;          /* fail rather than wait for a larger file */
+	unsigned wait_seconds;      /* fail after this long, with the download going on */
+	const char *hops;           /* the proxies that the request came through: see fetch/hops.h */
+	const char *metadata_query; /* escaped; asks for this in place of `key` */
 } FetchRequest;
 
 Fetcher *fetcher_new(const FetchOptions *options, GError **error);
 
 void fetcher_request(Fetcher *fetcher, const FetchRequest *request);
+
+/* For a caller that answers what it can by itself, without the engine's thread: whether it is
+ * offline or every upstream's miss stands; and counting such an answer as requests are counted. */
+bool fetcher_would_not_ask(Fetcher *fetcher, const CacheKey *key, unsigned *miss_seconds);
+void fetcher_count(Fetcher *fetcher, LookupOutcome outcome);
 
 /* Abandons the downloads and fails every request, later ones included. Files that had arrived whole
  * are still published. When it returns, which is promptly, every `done` has been called. Not for
@@ -72,7 +84,7 @@ typedef struct {
 typedef struct {
 	const char *url;
 	bool optional;
-	const char *fault; /* why it is not being asked at present, or NULL */
+	const char *fault; /* what was last wrong with it; NULL while it is well */
 	uint64_t requests, files, misses, errors, bytes;
 } FetchUpstreamStatus;
 
