@@ -18,7 +18,7 @@ typedef struct {
 
 	/* The recorded call chain as 64-bit addresses, innermost first and without context markers. A
 	 * part's first entry is where it was interrupted; the others are return addresses. A deferred
-	 * user part has been joined to its sample. */
+	 * user part has been joined to its sample, which then comes when that part did, as in perf. */
 	const uint8_t *kernel_chain, *user_chain;
 	uint32_t kernel_depth, user_depth;
 	/* Under --call-graph lbr: 24-byte entries, each starting with the address of a call
