@@ -167,22 +167,19 @@ static bool has_scopes(int language)
 	       language != DW_LANG_C11 && language != DW_LANG_Go && language != DW_LANG_Mips_Assembler;
 }
 
-static void index_unit(size_t unit, unsigned lane, void *data)
+static void index_unit(Dwarf_Die *die, uint32_t unit, unsigned lane, void *data)
 {
 	Walker *walker = (Walker *)data + lane;
-	Dwarf_Die die;
-	if (!dwarf_file_unit(walker->file, lane, unit, &die))
-		return;
 	/* Under LTO, the units that describe the source have no code. */
-	if (!dwarf_hasattr(&die, DW_AT_low_pc) && !dwarf_hasattr(&die, DW_AT_ranges))
+	if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
 		return;
-	if (!dwarf_file_follow_skeleton(walker->file, lane, &die))
+	if (!dwarf_file_follow_skeleton(walker->file, lane, die))
 		return;
 
-	walker->scoped = has_scopes(dwarf_srclang(&die));
+	walker->scoped = has_scopes(dwarf_srclang(die));
 	walker->calls.count = walker->ranges.count = 0;
-	const uint8_t *end = unit_end(&die);
-	if (end && walk_unit(walker, &die, end))
+	const uint8_t *end = unit_end(die);
+	if (end && walk_unit(walker, die, end))
 		index_add_unit(walker->namer.index, unit, &walker->ranges, walker->calls.items,
 		               walker->calls.count);
 	else
@@ -195,12 +192,11 @@ void call_index_build(DwarfFile *file, Index *index)
 	g_autofree Walker *walkers = g_new(Walker, parallel_width());
 	for (unsigned lane = 0; lane < parallel_width(); lane++)
 		walkers[lane] = (Walker){.file = file, .namer.index = index};
-	parallel_for(dwarf_file_unit_count(file), index_unit, walkers);
+	dwarf_file_read_units(file, index_unit, walkers);
 	for (unsigned lane = 0; lane < parallel_width(); lane++) {
 		namer_done(&walkers[lane].namer);
 		vector_done(&walkers[lane].calls);
 		vector_done(&walkers[lane].ranges);
 		vector_done(&walkers[lane].callers);
-		dwarf_file_recycle(file, lane);
 	}
 }

@@ -2,11 +2,11 @@
 
 #include "base/cursor.h"
 #include "base/parallel.h"
+#include "symbols/inflater.h"
 
-#include <libdeflate.h>
+#include <dwarf.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <zstd.h>
 
 /* ELFCOMPRESS_ZSTD, which Debian 12's elf.h lacks. */
 enum {
@@ -21,24 +21,30 @@ enum {
 };
 #define MAX_SECTION_SIZE (UINT64_C(16) << 30)
 
-/* The image is its headers, then the mapped file, then the inflated sections, each part aligned for
- * huge pages: they make the first touch of a large section several times cheaper. */
+/* The image is its headers, then the mapped file, then the inflated sections. */
 enum {
-	HUGE_PAGE = 2 << 20
+	LARGEST_PAGE = 64 << 10,
+	FILE_START = LARGEST_PAGE
 };
 
-/* Largest first, so that the longest job starts first. */
+/* How far a thread inflates beyond its own needs, so that the others seldom wait for it. */
+enum {
+	READ_AHEAD = 2 << 20
+};
+
 static const struct {
 	const char *name;
 	SectionSet set;
 } known[] = {
-    {"info", SECTIONS_UNITS},   {"str", SECTIONS_UNITS},         {"line", SECTIONS_LINES},
-    {"ranges", SECTIONS_UNITS}, {"rnglists", SECTIONS_UNITS},    {"abbrev", SECTIONS_UNITS},
-    {"addr", SECTIONS_UNITS},   {"str_offsets", SECTIONS_UNITS}, {"line_str", SECTIONS_UNITS},
-    {"types", SECTIONS_UNITS},  {"frame", SECTIONS_FRAME},
+    {"info", SECTIONS_UNITS},  {"abbrev", SECTIONS_UNITS},      {"str", SECTIONS_UNITS},
+    {"line", SECTIONS_LINES},  {"ranges", SECTIONS_UNITS},      {"rnglists", SECTIONS_UNITS},
+    {"addr", SECTIONS_UNITS},  {"str_offsets", SECTIONS_UNITS}, {"line_str", SECTIONS_UNITS},
+    {"types", SECTIONS_UNITS}, {"frame", SECTIONS_FRAME},
 };
 
 enum {
+	INFO,
+	ABBREV,
 	KNOWN_COUNT = G_N_ELEMENTS(known)
 };
 
@@ -51,16 +57,18 @@ typedef struct {
 typedef struct {
 	size_t file_index; /* 0 if the file lacks it */
 	uint32_t method;
-	Cursor stored;
-	uint64_t offset, size; /* in the image */
-	bool damaged;
+	uint64_t stored_offset, stored_size; /* in the image, as are these: */
+	uint64_t offset, size;
+	Inflater *inflater;
+	_Atomic uint64_t available; /* 0 if it is damaged */
 } Section;
 
 struct DebugImage {
 	uint8_t *bytes;
 	size_t size;
-	void *reservation;
 	Section sections[KNOWN_COUNT];
+	bool streamed;
+	pthread_mutex_t lock; /* guards the inflater of a streamed .debug_info */
 };
 
 static atomic_uint_fast64_t inflated_count;
@@ -75,9 +83,9 @@ static uint64_t round_up(uint64_t size, uint64_t alignment)
 	return (size + alignment - 1) / alignment * alignment;
 }
 
-static bool read_compression_header(Section *section, const ElfFile *file, const ElfSection *found)
+static bool read_compression_header(Section *section, const ElfFile *file, const ElfSection *found,
+                                    Cursor *cursor)
 {
-	Cursor *cursor = &section->stored;
 	section->size = cursor_left(cursor);
 	if (found->header.sh_flags & SHF_COMPRESSED) {
 		bool wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
@@ -117,11 +125,12 @@ static bool plan_sections(DebugImage *image, const ElfFile *file, SectionSet wan
 			continue;
 		any = true;
 		section->file_index = elf_ndxscn(found.handle);
-		section->stored = cursor_over(bytes, found.header.sh_size);
-		if (!read_compression_header(section, file, &found))
+		Cursor stored = cursor_over(bytes, found.header.sh_size);
+		if (!read_compression_header(section, file, &found, &stored))
 			return fail(error, DBG_ERROR_INVALID, "%s is damaged or over 16 GiB", found.name);
-		section->offset =
-		    section->method == STORED ? HUGE_PAGE + found.header.sh_offset : image->size;
+		section->stored_offset = FILE_START + found.header.sh_offset + (stored.at - bytes);
+		section->stored_size = cursor_left(&stored);
+		section->offset = section->method == STORED ? section->stored_offset : image->size;
 		if (section->method != STORED)
 			image->size += round_up(section->size, 64);
 	}
@@ -130,38 +139,93 @@ static bool plan_sections(DebugImage *image, const ElfFile *file, SectionSet wan
 
 static bool map_image(DebugImage *image, const ElfFile *file, size_t file_size, GError **error)
 {
-	size_t inflated_start = HUGE_PAGE + round_up(file_size, HUGE_PAGE);
-	void *reservation = mmap(NULL, image->size + HUGE_PAGE, PROT_READ | PROT_WRITE,
-	                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (reservation == MAP_FAILED)
+	int access = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_NORESERVE;
+	void *bytes = mmap(NULL, image->size, access, flags | MAP_ANONYMOUS, -1, 0);
+	if (bytes == MAP_FAILED)
 		return fail_errno(error, "cannot make room for its debug sections");
-	image->reservation = reservation;
-	image->bytes = (uint8_t *)round_up((uintptr_t)reservation, HUGE_PAGE);
-	madvise(image->bytes + inflated_start, image->size - inflated_start, MADV_HUGEPAGE);
-	if (mmap(image->bytes + HUGE_PAGE, file_size, PROT_READ | PROT_WRITE,
-	         MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file->fd, 0) == MAP_FAILED)
+	image->bytes = bytes;
+	if (mmap(image->bytes + FILE_START, file_size, access, flags | MAP_FIXED, file->fd, 0) ==
+	    MAP_FAILED)
 		return fail_errno(error, "cannot map it");
 	return true;
+}
+
+static void inflate_to(DebugImage *image, Section *section, uint64_t offset)
+{
+	if (section->method != STORED && !section->inflater) {
+		section->inflater =
+		    inflater_new(section->method == ZSTD, image->bytes + section->stored_offset,
+		                 section->stored_size, image->bytes + section->offset, section->size);
+		inflated_count++;
+	}
+	section->available =
+	    section->inflater ? inflater_advance(section->inflater, offset) : section->size;
 }
 
 static void inflate_section(size_t index, unsigned lane G_GNUC_UNUSED, void *data)
 {
 	DebugImage *image = data;
-	Section *section = &image->sections[index];
-	if (section->method == STORED)
-		return;
-	uint8_t *out = image->bytes + section->offset;
-	const uint8_t *in = section->stored.at;
-	size_t in_size = cursor_left(&section->stored);
-	if (section->method == ZSTD) {
-		section->damaged = ZSTD_decompress(out, section->size, in, in_size) != section->size;
-	} else {
-		struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-		section->damaged = !inflater || libdeflate_zlib_decompress(inflater, in, in_size, out,
-		                                                           section->size, NULL) != 0;
-		libdeflate_free_decompressor(inflater);
+	inflate_to(image, &image->sections[index],
+	           index == INFO && image->streamed ? READ_AHEAD : UINT64_MAX);
+}
+
+bool debug_image_reach(DebugImage *image, uint64_t offset, bool read_ahead)
+{
+	Section *info = &image->sections[INFO];
+	offset = MIN(offset, info->size);
+	uint64_t ahead = read_ahead ? MIN(offset + READ_AHEAD, info->size) : 0;
+	if (info->available < offset) {
+		LOCK_SCOPE(&image->lock);
+		inflate_to(image, info, offset);
 	}
-	inflated_count++;
+	/* Piece by piece, to let in a thread that is waiting for less. */
+	while (info->available >= MAX(offset, 1) && info->available < ahead &&
+	       pthread_mutex_trylock(&image->lock) == 0) {
+		inflate_to(image, info, info->available + 1);
+		pthread_mutex_unlock(&image->lock);
+	}
+	return info->available >= offset;
+}
+
+void debug_image_release(DebugImage *image, uint64_t start, uint64_t end)
+{
+	const Section *info = &image->sections[INFO];
+	const uint8_t *bytes = image->bytes + info->offset;
+	if (image->streamed && start < end && end <= info->size)
+		release_pages(bytes + start, bytes + end);
+}
+
+static uint64_t read_uleb128(Cursor *cursor)
+{
+	uint64_t value = 0;
+	uint8_t byte = 0x80;
+	for (unsigned shift = 0; byte & 0x80; shift += 7) {
+		byte = cursor_u8(cursor);
+		value |= (uint64_t)(byte & 0x7f) << (shift & 63);
+	}
+	return value;
+}
+
+/* Whether any kind of DIE can refer into another unit, as under LTO, dwz and type units. */
+static bool units_are_linked(const DebugImage *image)
+{
+	const Section *abbreviations = &image->sections[ABBREV];
+	Cursor cursor = cursor_over(image->bytes + abbreviations->offset, abbreviations->size);
+	while (cursor_left(&cursor) > 0 && !cursor.failed) {
+		if (read_uleb128(&cursor) == 0) /* the code; zero ends a unit's table */
+			continue;
+		read_uleb128(&cursor); /* the tag */
+		cursor_u8(&cursor);    /* whether it has children */
+		for (uint64_t name = 1, form = 1; name || form;) {
+			name = read_uleb128(&cursor);
+			form = read_uleb128(&cursor);
+			if (form == DW_FORM_implicit_const)
+				read_uleb128(&cursor);
+			if (form == DW_FORM_ref_addr || form == DW_FORM_ref_sig8 || form == DW_FORM_indirect)
+				return true;
+		}
+	}
+	return false;
 }
 
 /* The size of the field that an absolute relocation fills; 0 for any other kind. */
@@ -238,13 +302,19 @@ DebugImage *debug_image_load(const ElfFile *file, SectionSet wanted, GError **er
 	size_t file_size = 0;
 	elf_rawfile(file->elf, &file_size);
 	g_autoptr(DebugImage) image = g_new0(DebugImage, 1);
-	image->size = HUGE_PAGE + round_up(file_size, HUGE_PAGE);
+	image->size = FILE_START + round_up(file_size, LARGEST_PAGE);
+	pthread_mutex_init(&image->lock, NULL);
 	if (!plan_sections(image, file, wanted, error) || !map_image(image, file, file_size, error))
 		return NULL;
 
+	image->streamed = (wanted & SECTIONS_STREAMED) && file->header.e_type != ET_REL;
 	parallel_for(KNOWN_COUNT, inflate_section, image);
+	if (image->streamed && units_are_linked(image)) {
+		image->streamed = false;
+		inflate_section(INFO, 0, image);
+	}
 	for (size_t i = 0; i < KNOWN_COUNT; i++) {
-		if (image->sections[i].damaged) {
+		if (image->sections[i].size > 0 && image->sections[i].available == 0) {
 			g_set_error(error, DBG_ERROR, DBG_ERROR_INVALID, ".debug_%s is damaged", known[i].name);
 			return NULL;
 		}
@@ -257,8 +327,12 @@ DebugImage *debug_image_load(const ElfFile *file, SectionSet wanted, GError **er
 
 void debug_image_free(DebugImage *image)
 {
-	if (image && image->reservation)
-		munmap(image->reservation, image->size + HUGE_PAGE);
+	if (!image)
+		return;
+	for (size_t i = 0; i < KNOWN_COUNT; i++)
+		inflater_free(image->sections[i].inflater);
+	if (image->bytes)
+		munmap(image->bytes, image->size);
 	g_free(image);
 }
 

@@ -5,6 +5,11 @@
 
 #include <dwarf.h>
 
+/* Enough for a unit's header and top DIE, which every handle reads to get to the later units. */
+enum {
+	UNIT_HEAD = 4096
+};
+
 typedef struct {
 	Dwarf *main, *alternate;
 	Dwarf *on_disk; /* libdw looks for .dwo files only from a handle that has a path */
@@ -14,7 +19,6 @@ struct DwarfFile {
 	ElfFile *elf;
 	char *folder;
 	DebugImage *image, *alternate;
-	VECTOR(Dwarf_Off) units;
 	Lane *lanes;
 	DwarfFaults faults;
 };
@@ -40,19 +44,6 @@ void dwarf_file_recycle(DwarfFile *file, unsigned index)
 	g_clear_pointer(&lane->on_disk, dwarf_end);
 }
 
-static void list_units(DwarfFile *file)
-{
-	Dwarf *dwarf = lane_handle(file, 0);
-	size_t header_size;
-	int result;
-	for (Dwarf_Off offset = 0, next;
-	     (result = dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL)) == 0 &&
-	     next > offset;
-	     offset = next)
-		vector_push(&file->units, offset + header_size);
-	file->faults.damaged |= result != 1;
-}
-
 DwarfFile *dwarf_file_open(const char *path, const char *alternate_path, SectionSet sections,
                            GError **error)
 {
@@ -64,7 +55,7 @@ DwarfFile *dwarf_file_open(const char *path, const char *alternate_path, Section
 		            "it is unreadable or in foreign byte order");
 		return NULL;
 	}
-	file->image = debug_image_load(file->elf, sections, error);
+	file->image = debug_image_load(file->elf, sections | SECTIONS_STREAMED, error);
 	if (!file->image)
 		return NULL;
 	g_autoptr(ElfFile) alternate = elf_file_open(alternate_path);
@@ -75,7 +66,6 @@ DwarfFile *dwarf_file_open(const char *path, const char *alternate_path, Section
 	char *real_path = realpath(path, NULL);
 	file->folder = g_path_get_dirname(real_path ? real_path : path);
 	free(real_path);
-	list_units(file);
 	return g_steal_pointer(&file);
 }
 
@@ -83,31 +73,74 @@ void dwarf_file_free(DwarfFile *file)
 {
 	if (!file)
 		return;
-	for (unsigned lane = 0; lane < parallel_width(); lane++)
-		dwarf_file_recycle(file, lane);
 	debug_image_free(file->image);
 	debug_image_free(file->alternate);
 	elf_file_free(file->elf);
-	vector_done(&file->units);
 	g_free(file->lanes);
 	g_free(file->folder);
 	g_free(file);
 }
 
-size_t dwarf_file_unit_count(const DwarfFile *file)
+typedef struct {
+	DwarfFile *file;
+	UnitReader *read_unit;
+	void *data;
+
+	pthread_mutex_t lock; /* guards the rest */
+	Dwarf_Off next_offset;
+	uint32_t next_number;
+	bool ended;
+} Pass;
+
+typedef struct {
+	Dwarf_Off die, end;
+	uint32_t number;
+} Unit;
+
+static bool claim_unit(Pass *pass, unsigned lane, Unit *unit)
 {
-	return file->units.count;
+	DwarfFile *file = pass->file;
+	LOCK_SCOPE(&pass->lock);
+	Dwarf_Off start = pass->next_offset;
+	if (pass->ended || !debug_image_reach(file->image, start + UNIT_HEAD, false))
+		return false;
+	size_t header_size;
+	int status =
+	    dwarf_nextcu(lane_handle(file, lane), start, &unit->end, &header_size, NULL, NULL, NULL);
+	pass->ended = status != 0 || unit->end <= start;
+	if (pass->ended) {
+		file->faults.damaged |= status != 1;
+		return false;
+	}
+	unit->die = start + header_size;
+	unit->number = pass->next_number++;
+	pass->next_offset = unit->end;
+	return true;
 }
 
-bool dwarf_file_unit(DwarfFile *file, unsigned lane, size_t unit, Dwarf_Die *die)
+static void read_units_in_lane(size_t index G_GNUC_UNUSED, unsigned lane, void *data)
 {
-	int tag = dwarf_offdie(lane_handle(file, lane), file->units.items[unit], die) ? dwarf_tag(die)
-	                                                                              : DW_TAG_invalid;
-	if (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit)
-		return true;
-	if (tag != DW_TAG_partial_unit && tag != DW_TAG_type_unit)
-		file->faults.damaged = true;
-	return false;
+	Pass *pass = data;
+	DwarfFile *file = pass->file;
+	for (Unit unit;
+	     claim_unit(pass, lane, &unit) && debug_image_reach(file->image, unit.end, true);) {
+		Dwarf_Die die;
+		int tag = dwarf_offdie(lane_handle(file, lane), unit.die, &die) ? dwarf_tag(&die)
+		                                                                : DW_TAG_invalid;
+		if (tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit)
+			pass->read_unit(&die, unit.number, lane, pass->data);
+		else if (tag != DW_TAG_partial_unit && tag != DW_TAG_type_unit)
+			file->faults.damaged = true;
+		debug_image_release(file->image, unit.die + UNIT_HEAD, unit.end);
+	}
+	dwarf_file_recycle(file, lane);
+}
+
+void dwarf_file_read_units(DwarfFile *file, UnitReader *read_unit, void *data)
+{
+	Pass pass = {file, read_unit, data, .lock = PTHREAD_MUTEX_INITIALIZER};
+	parallel_for(parallel_width(), read_units_in_lane, &pass);
+	file->faults.corrupt = !debug_image_reach(file->image, UINT64_MAX, false);
 }
 
 static const char *string_attribute(Dwarf_Die *die, unsigned name)

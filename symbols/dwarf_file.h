@@ -1,4 +1,4 @@
-/* An object's DWARF, with its dwz alternate and split units, as a list of units that several
+/* An object's DWARF, with its dwz alternate and split units, as units that several
  * threads can read at once. Each uses a lane of its own, as parallel_for numbers them. */
 #pragma once
 
@@ -11,6 +11,7 @@ typedef struct DwarfFile DwarfFile;
 /* What readers found wrong. They go on with the rest. */
 typedef struct {
 	atomic_bool damaged;
+	atomic_bool corrupt; /* a checksum failed, so what they did read may be wrong too */
 	atomic_bool lacks_split_units;
 } DwarfFaults;
 
@@ -20,10 +21,10 @@ DwarfFile *dwarf_file_open(const char *path, const char *alternate_path, Section
 void dwarf_file_free(DwarfFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DwarfFile, dwarf_file_free)
 
-size_t dwarf_file_unit_count(const DwarfFile *file);
-
-/* A unit's top DIE. False if it is of a kind that holds no code. */
-bool dwarf_file_unit(DwarfFile *file, unsigned lane, size_t unit, Dwarf_Die *die);
+/* Calls `read_unit`, on all cores, with the top DIE and the number of each unit that can hold code.
+ * The DIEs below the top one may be freed afterwards, so only the first pass may read them. */
+typedef void UnitReader(Dwarf_Die *die, uint32_t unit, unsigned lane, void *data);
+void dwarf_file_read_units(DwarfFile *file, UnitReader *read_unit, void *data);
 
 /* Replaces a skeleton's DIE with that of its unit in a .dwo file; false if that is not to be had.
  * Any other DIE stays. */

@@ -65,17 +65,21 @@ Index *index_new(size_t record_size)
 	return index;
 }
 
+void index_clear(Index *index)
+{
+	flat_ranges_done(&index->flat);
+	vector_done(&index->units);
+	vector_done(&index->records);
+	interner_done(&index->strings);
+}
+
 void index_free(Index *index)
 {
 	if (!index)
 		return;
 	if (index->mapping)
 		munmap(index->mapping, index->mapping_size);
-	pthread_mutex_destroy(&index->lock);
-	flat_ranges_done(&index->flat);
-	vector_done(&index->units);
-	vector_done(&index->records);
-	interner_done(&index->strings);
+	index_clear(index);
 	g_free(index);
 }
 

@@ -27,6 +27,8 @@ Index *index_new(size_t record_size);
 uint32_t index_add_string(Index *index, const char *text);
 void index_add_unit(Index *index, uint32_t unit, const Ranges *ranges, const void *records,
                     size_t record_count);
+/* Drops all that was added. */
+void index_clear(Index *index);
 /* `note` says what was wrong with the inputs, or is NULL. */
 void index_finish(Index *index, const char *note);
 

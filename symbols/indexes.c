@@ -165,6 +165,11 @@ static bool fill_from_dwarf(Indexes *indexes, Index *index, void *data, char **n
 
 	(source->kind == CALLS ? call_index_build : line_index_build)(source->file, index);
 	const DwarfFaults *faults = dwarf_file_faults(source->file);
+	if (faults->corrupt) {
+		index_clear(index);
+		*note = g_strdup_printf("cannot use %s: .debug_info is damaged", files->debuginfo);
+		return true;
+	}
 	if (faults->damaged)
 		*note =
 		    g_strdup_printf("some of the DWARF in %s or its dwz file is damaged, and was skipped",

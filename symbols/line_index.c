@@ -90,15 +90,14 @@ static void add_rows(Reader *reader, Dwarf_Lines *rows, size_t count, const Span
 	}
 }
 
-static void index_unit(size_t unit, unsigned lane, void *data)
+static void index_unit(Dwarf_Die *die, uint32_t unit, unsigned lane, void *data)
 {
 	Reader *reader = (Reader *)data + lane;
-	Dwarf_Die die;
-	if (!dwarf_file_unit(reader->file, lane, unit, &die) || !dwarf_hasattr(&die, DW_AT_stmt_list))
+	if (!dwarf_hasattr(die, DW_AT_stmt_list))
 		return;
 	reader->records.count = reader->ranges.count = 0;
 	g_auto(FlatRanges) claimed = {0};
-	dwarf_file_add_ranges(reader->file, &die, 0, &reader->ranges);
+	dwarf_file_add_ranges(reader->file, die, 0, &reader->ranges);
 	ranges_flatten(&reader->ranges, &claimed);
 	if (claimed.spans.count == 0)
 		return;
@@ -106,13 +105,13 @@ static void index_unit(size_t unit, unsigned lane, void *data)
 	Dwarf_Lines *rows;
 	Dwarf_Files *files;
 	size_t row_count;
-	if (dwarf_getsrclines(&die, &rows, &row_count) != 0 ||
-	    dwarf_getsrcfiles(&die, &files, &reader->file_count) != 0) {
+	if (dwarf_getsrclines(die, &rows, &row_count) != 0 ||
+	    dwarf_getsrcfiles(die, &files, &reader->file_count) != 0) {
 		dwarf_file_faults(reader->file)->damaged = true;
 		return;
 	}
 	reader->ranges.count = 0;
-	add_files(reader, &die, files);
+	add_files(reader, die, files);
 	for (size_t i = 0; i < claimed.spans.count; i++)
 		add_rows(reader, rows, row_count, &claimed.spans.items[i]);
 	index_add_unit(reader->index, unit, &reader->ranges, reader->records.items,
@@ -132,10 +131,9 @@ void line_index_build(DwarfFile *file, Index *index)
 	g_autofree Reader *readers = g_new(Reader, parallel_width());
 	for (unsigned lane = 0; lane < parallel_width(); lane++)
 		readers[lane] = (Reader){.file = file, .index = index};
-	parallel_for(dwarf_file_unit_count(file), index_unit, readers);
+	dwarf_file_read_units(file, index_unit, readers);
 	for (unsigned lane = 0; lane < parallel_width(); lane++) {
 		vector_done(&readers[lane].records);
 		vector_done(&readers[lane].ranges);
-		dwarf_file_recycle(file, lane);
 	}
 }

@@ -5,7 +5,7 @@
 #include "symbols/provenance.h"
 #include "symbols/search.h"
 
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -179,8 +179,8 @@ static void offer_by_id(Search *search, void (*offer_places)(Search *, const Bui
 static bool has_crc(const char *path, uint32_t crc)
 {
 	g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-	return file && libdeflate_crc32(0, g_mapped_file_get_contents(file),
-	                                g_mapped_file_get_length(file)) == crc;
+	return file && crc32_gzip_refl(0, (const uint8_t *)g_mapped_file_get_contents(file),
+	                               g_mapped_file_get_length(file)) == crc;
 }
 
 static void offer_debuglinks(Search *search, const char *beside)

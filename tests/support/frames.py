@@ -1,0 +1,178 @@
+"""Stacks as dbgreport and its peers print them, and how far they agree."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Iterable, Optional
+
+from support.sandbox import Argument, Sandbox
+
+Json = dict[str, Any]
+# A sample is known by its thread and time; a real frame by its object and symbol.
+SampleKey = tuple[int, int]
+RealFrame = tuple[str, Optional[str]]
+
+ENTRY_POINTS = {"_start", "clone", "clone3", "__clone", "__clone3", "__GI___clone3", "thread_start"}
+ENTRY_POINTS |= {"runtime.goexit.abi0", "runtime.mstart.abi0", "runtime.rt0_go.abi0"}
+PERF_MAX_DEPTH = 1024
+
+
+def report_samples(box: Sandbox, *arguments: Argument) -> list[Json]:
+    output = box.run("dbgreport", "--format", "json", *arguments).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def names(sample: Json) -> list[Optional[str]]:
+    return [frame["function"] for frame in sample["frames"]]
+
+
+@dataclass
+class Agreement:
+    compared: int = 0
+    differences: list[str] = field(default_factory=list)
+
+    @property
+    def share(self) -> float:
+        return 1 - len(self.differences) / self.compared
+
+    def note(self, what: object, ours: object, theirs: object, equal: bool) -> None:
+        self.compared += 1
+        if not equal:
+            self.differences.append(f"{what}\n  ours:   {ours}\n  theirs: {theirs}")
+
+    def check(self) -> None:
+        assert self.compared > 0 and self.share >= 0.999, "\n".join(self.differences[:10])
+
+    def __str__(self) -> str:
+        if not self.compared:
+            return "none"
+        return f"{self.compared - len(self.differences):,} of {self.compared:,}"
+
+
+def is_user_code(path: Optional[str]) -> bool:
+    return path != "[kernel.kallsyms]"
+
+
+def our_stacks(samples: Iterable[Json]) -> dict[SampleKey, list[RealFrame]]:
+    """The real user frames, from samples reported with --no-demangle."""
+    return {
+        (sample["tid"], sample["time"]): [
+            (frame["object"], frame["function"])
+            for frame in sample["frames"]
+            if not frame["inlined"] and is_user_code(frame["object"])
+        ]
+        for sample in samples
+    }
+
+
+def perf_stacks(box: Sandbox, perf: str, recording: Path) -> dict[SampleKey, list[RealFrame]]:
+    options = f"script --no-inline --no-demangle --ns --max-stack {PERF_MAX_DEPTH}"
+    script = box.run(perf, *options.split(), "-F", "tid,time,ip,sym,dso", "-i", recording).stdout
+    stacks: dict[SampleKey, list[RealFrame]] = {}
+    for block in script.split("\n\n"):
+        if head := re.match(r"\s*(\d+)\s+(\d+)\.(\d{9}):", block):
+            frames = re.findall(r"^\t *[0-9a-f]+ (.*) \((.*)\)$", block, re.MULTILINE)
+            stacks[int(head[1]), int(head[2] + head[3])] = [
+                (path, None if symbol == "[unknown]" else symbol)
+                for symbol, path in frames
+                if is_user_code(path)
+            ]
+    return stacks
+
+
+def is_complete(stack: list[RealFrame]) -> bool:
+    return len(stack) > 1 and stack[-1][1] in ENTRY_POINTS
+
+
+def same_frame(ours: RealFrame, theirs: RealFrame) -> bool:
+    """perf often cannot name a PLT stub, or gives it the name of whatever comes before."""
+    if ours[0] != theirs[0]:
+        return False
+    return ours[1] == theirs[1] or (ours[1] or "").endswith("@plt")
+
+
+def compare_stacks(
+    ours: dict[SampleKey, list[RealFrame]], theirs: dict[SampleKey, list[RealFrame]]
+) -> Agreement:
+    """Over the samples that perf unwound to the end."""
+    agreement = Agreement()
+    for key, stack in theirs.items():
+        if is_complete(stack):
+            mine = ours[key]
+            equal = len(mine) == len(stack) and all(map(same_frame, mine, stack))
+            agreement.note(key, mine, stack, equal)
+    return agreement
+
+
+# An address's frames, innermost first: the file and line, and the name of each inlined one.
+Position = tuple[Optional[str], Optional[str], int]
+
+
+def position(name: Optional[str], file: Optional[str], line: Optional[int]) -> Position:
+    """Names lose their scopes, which we add where the compiler gave no linkage name."""
+    bare = re.sub(r"<.*", "", name).rsplit("::", 1)[-1] if name and "<" not in name else None
+    return (bare, os.path.basename(file) if file and line else None, line or 0)
+
+
+def our_positions(samples: Iterable[Json]) -> dict[str, dict[int, list[Position]]]:
+    """By object and address."""
+    found: dict[str, dict[int, list[Position]]] = defaultdict(dict)
+    for sample in samples:
+        chain: list[Json] = []
+        for frame in sample["frames"]:
+            chain.append(frame)
+            if frame["inlined"]:
+                continue
+            if frame["build_id"] and frame["object"].startswith("/"):
+                address = int(frame["address"], 16)
+                if address not in found[frame["object"]]:
+                    found[frame["object"]][address] = [
+                        position(f["function"] if f["inlined"] else None, f["file"], f["line"])
+                        for f in chain
+                    ]
+            chain = []
+    return found
+
+
+def addr2line_positions(
+    box: Sandbox, program: str, binary: Argument, addresses: Iterable[int]
+) -> dict[int, list[Position]]:
+    """From any program with addr2line's options; llvm-addr2line is llvm-symbolizer with those."""
+    queries = "".join(f"{address:#x}\n" for address in addresses)
+    output = box.run(program, "-a", "-f", "-i", "-e", binary, feed=queries).stdout
+    found = {}
+    for block in re.split(r"^0x(?=[0-9a-f]+$)", output, flags=re.MULTILINE)[1:]:
+        address, *lines = block.splitlines()
+        chain = []
+        for number, (name, place) in enumerate(zip(lines[::2], lines[1::2]), 1):
+            parts = re.match(r"(.*?):(\d+|\?)", place)
+            assert parts, place
+            inlined = name.split(" inlined at ")[0] if 2 * number < len(lines) else None
+            chain.append(position(inlined, parts[1], int(parts[2].replace("?", "0"))))
+        found[int(address, 16)] = chain
+    return found
+
+
+def same_position(ours: Position, theirs: Position) -> bool:
+    return ours[1:] == theirs[1:] and (ours[0] == theirs[0] or not ours[0] or not theirs[0])
+
+
+def compare_positions(
+    ours: dict[int, list[Position]], theirs: dict[int, list[Position]], agreement: Agreement
+) -> Agreement:
+    for address, mine in ours.items():
+        chain = theirs[address]
+        equal = len(mine) == len(chain) and all(map(same_position, mine, chain))
+        agreement.note(hex(address), mine, chain, equal)
+    return agreement
+
+
+def compare_inlines(box: Sandbox, samples: Iterable[Json], oracle: str) -> Agreement:
+    """Over the distinct addresses in files."""
+    agreement = Agreement()
+    for binary, ours in our_positions(samples).items():
+        compare_positions(ours, addr2line_positions(box, oracle, binary, ours), agreement)
+    return agreement
