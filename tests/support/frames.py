@@ -176,3 +176,9 @@ def compare_inlines(box: Sandbox, samples: Iterable[Json], oracle: str) -> Agree
     for binary, ours in our_positions(samples).items():
         compare_positions(ours, addr2line_positions(box, oracle, binary, ours), agreement)
     return agreement
+
+
+def text_addresses(box: Sandbox, binary: Path) -> range:
+    section = re.search(r" \.text +\w+ +(\w+) \w+ (\w+)", box.run("readelf", "-SW", binary).stdout)
+    assert section, f"{binary} has no .text"
+    return range(int(section[1], 16), int(section[1], 16) + int(section[2], 16))
