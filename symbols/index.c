@@ -8,11 +8,6 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
-/* Raise this with any change to the layout, to a kind of record, or to what goes into one. */
-enum {
-	INDEX_VERSION = 1
-};
-
 /* A file is the header, then these arrays, most strictly aligned first. */
 enum {
 	SPANS,

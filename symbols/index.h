@@ -8,6 +8,11 @@
 #include "cache/cache.h"
 #include "symbols/ranges.h"
 
+/* Raise this with any change to the layout, to a kind of record, or to what goes into one. */
+enum {
+	INDEX_VERSION = 1
+};
+
 typedef struct Index Index;
 
 /* Names a stored index, and what it must have been made from to be of use. */

@@ -36,7 +36,8 @@ Inflater *inflater_new(bool is_zstd, const uint8_t *input, size_t input_size, ui
                        size_t output_size)
 {
 	Inflater *inflater = g_new(Inflater, 1);
-	*inflater = (Inflater){.in = {input, input_size}, .out = {output}, .output_size = output_size};
+	*inflater =
+	    (Inflater){.in = {input, input_size, 0}, .out = {output, 0, 0}, .output_size = output_size};
 	if (is_zstd) {
 		inflater->zstd = ZSTD_createDStream();
 		inflater->damaged = !inflater->zstd;

@@ -1,6 +1,7 @@
 #include "symbols/locator.h"
 
 #include "base/file.h"
+#include "cache/perf_cache.h"
 #include "symbols/machine.h"
 #include "symbols/provenance.h"
 #include "symbols/search.h"
@@ -15,8 +16,8 @@ Locator *locator_new(const LocatorOptions *options)
 	*locator = (Locator){
 	    .cache = options->cache,
 	    .symfs = g_strdup(options->symfs),
-	    .buildid_dir = options->buildid_dir ? g_strdup(options->buildid_dir)
-	                                        : g_build_filename(g_get_home_dir(), ".debug", NULL),
+	    .buildid_dir =
+	        options->buildid_dir ? g_strdup(options->buildid_dir) : perf_cache_default_root(),
 	    .kallsyms = g_strdup(options->kallsyms),
 	    .vmlinux = g_strdup(options->vmlinux),
 	    .client_cache = cache_client_folder(),
@@ -124,14 +125,13 @@ static bool is_complete(const Search *search)
 /* Takes the file if it has the id, and frees `path`. False if it is an ELF file with another. */
 static bool offer(Search *search, char *path)
 {
-	g_autofree char *owned = path;
 	ElfIdentity identity;
-	if (is_complete(search) || search->id.size == 0 || !identify(search, path, &identity))
-		return true;
-	if (!build_id_matches(&search->id, &identity.id))
-		return false;
-	take(search, path, &identity);
-	return true;
+	bool is_elf = !is_complete(search) && search->id.size > 0 && identify(search, path, &identity);
+	bool matches = is_elf && build_id_matches(&search->id, &identity.id);
+	if (matches)
+		take(search, path, &identity);
+	g_free(path);
+	return matches || !is_elf;
 }
 
 static char *under_symfs(const Search *search, const char *path)
@@ -183,21 +183,34 @@ static bool has_crc(const char *path, uint32_t crc)
 	                               g_mapped_file_get_length(file)) == crc;
 }
 
-static void offer_debuglinks(Search *search, const char *beside)
+/* A debuglink's checksum stands in for a missing build-id. Frees `path`. */
+static void offer_linked(Search *search, char *path)
 {
-	const ElfIdentity *executable = &search->executable;
-	if (is_complete(search) || !executable->debuglink[0] || !beside)
+	ElfIdentity identity;
+	if (search->id.size > 0) {
+		offer_system_path(search, path);
 		return;
-	g_autofree char *folder = g_path_get_dirname(beside);
-	const char *const places[][2] = {{"", ""}, {"", ".debug"}, {DEBUG_ROOT, ""}};
-	for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-		g_autofree char *path =
-		    g_build_filename(places[i][0], folder, places[i][1], executable->debuglink, NULL);
-		ElfIdentity identity;
-		if (search->id.size > 0)
-			offer_system_path(search, g_steal_pointer(&path));
-		else if (identify(search, path, &identity) && has_crc(path, executable->debuglink_crc))
-			take(search, path, &identity);
+	}
+	if (identify(search, path, &identity) && has_crc(path, search->executable.debuglink_crc))
+		take(search, path, &identity);
+	g_free(path);
+}
+
+static void offer_debuglinks(Search *search)
+{
+	const char *link = search->executable.debuglink;
+	const char *const homes[] = {search->files->executable, search->query->path};
+	for (size_t i = 0; link[0] && i < G_N_ELEMENTS(homes) && homes[i] && !is_complete(search);
+	     i++) {
+		g_autofree char *folder = g_path_get_dirname(homes[i]);
+		offer_linked(search, g_build_filename(folder, link, NULL));
+		offer_linked(search, g_build_filename(folder, ".debug", link, NULL));
+		offer_linked(search, g_build_filename(DEBUG_ROOT, folder, link, NULL));
+	}
+	/* Where a bundle keeps it. */
+	if (link[0] && search->id.size == 0) {
+		g_autofree char *name = g_strconcat(search->query->path, ".debug", NULL);
+		offer_linked(search, search_recording_path(search, name));
 	}
 }
 
@@ -310,8 +323,7 @@ static void find_elf_files(Search *search)
 		offer_kernel_images(search);
 	if (query->path && query->path[0] == '/')
 		offer_system_path(search, g_strconcat(DEBUG_ROOT, query->path, NULL));
-	offer_debuglinks(search, files->executable);
-	offer_debuglinks(search, query->path);
+	offer_debuglinks(search);
 
 	/* A copy that was passed over is no problem once another has served. */
 	if (is_complete(search))
