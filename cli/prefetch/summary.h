@@ -1,0 +1,18 @@
+/* What dbgprefetch says of its work, while it goes on and once it is done. */
+#pragma once
+
+#include "prefetch/prefetch.h"
+
+void summary_show_progress(const Prefetch *prefetch, Fetcher *fetcher);
+
+typedef struct {
+	bool every_object;
+	bool is_offline;
+	const char *recording; /* for the commands that it suggests; may be NULL */
+} SummaryOptions;
+
+/* On standard output: a line for each object worth one, and the totals. */
+void summary_print(const Prefetch *prefetch, const SummaryOptions *options);
+
+/* On standard error: each reason for failure once. Returns whether the run counts as failed. */
+bool summary_report_failures(const Prefetch *prefetch);

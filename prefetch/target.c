@@ -1,0 +1,111 @@
+#include "prefetch/target.h"
+
+#include "cache/perf_cache.h"
+#include "symbols/object.h"
+
+void target_done(Target *target)
+{
+	object_files_done(&target->files);
+	g_free(target->reason);
+	g_free(target->note);
+}
+
+/* `perf inject --jit` writes one such file for each function, with an id that no server knows. */
+static bool is_jitted(const char *path)
+{
+	const char *slash = path ? strrchr(path, '/') : NULL;
+	return slash && g_pattern_match_simple("jitted-*-*.so", slash + 1);
+}
+
+static bool can_be_fetched(const Target *target)
+{
+	const ObjectQuery *query = &target->query;
+	bool is_hidden_kernel = query->kind == OBJECT_KERNEL && !query->reference_address;
+	return target->files.id.size && !is_hidden_kernel && !is_jitted(query->path);
+}
+
+static PartSet missing_parts(const Target *target)
+{
+	const ObjectFiles *files = &target->files;
+	/* Kernel code is not unwound, and a kernel's debug file mostly has the code anyway. */
+	bool wants_code = target->query.kind == OBJECT_ELF || target->query.kind == OBJECT_VDSO ||
+	                  target->fetched & PART_DEBUGINFO;
+	return (files->has_dwarf ? 0 : PART_DEBUGINFO) |
+	       (files->executable || !wants_code ? 0 : PART_EXECUTABLE) |
+	       (files->alternate_id.size && !files->alternate ? PART_ALTERNATE : 0);
+}
+
+PartSet target_examine(Target *target, const Locator *locator)
+{
+	if (target->only && (target->only != PART_DEBUGINFO || !target->asked))
+		return target->only & ~target->asked;
+	object_files_done(&target->files);
+	locator_find(locator, &target->query, &target->files);
+	if (target->only)
+		return target->files.alternate_id.size ? PART_ALTERNATE & ~target->asked : 0;
+	return can_be_fetched(target) ? missing_parts(target) & ~target->asked : 0;
+}
+
+bool target_key(const Target *target, PartSet part, unsigned attempt, CacheKey *key)
+{
+	const ObjectFiles *files = &target->files;
+	*key = (CacheKey){.kind = ARTIFACT_DEBUGINFO};
+	if (part == PART_EXECUTABLE)
+		key->kind = ARTIFACT_EXECUTABLE;
+	else if (part == PART_SOURCE)
+		*key = (CacheKey){.kind = ARTIFACT_SOURCE, .source = target->query.path};
+	if (part == PART_ALTERNATE || files->executable) {
+		key->id = part == PART_ALTERNATE ? files->alternate_id : files->id;
+		return attempt == 0;
+	}
+	/* Four or more zero bytes at the end are far likelier to be padding than part of a hash. */
+	BuildId spellings[3];
+	size_t count = build_id_spellings(files->id.size ? &files->id : &target->query.id, spellings);
+	if (attempt >= count)
+		return false;
+	key->id = spellings[count - 1 - attempt];
+	return true;
+}
+
+static void offer_to_perf(Target *target, Cache *cache, const char *perf_root)
+{
+	const ObjectFiles *files = &target->files;
+	const PerfCacheObject object = {.id = files->id,
+	                                .recorded_path = target->query.path,
+	                                .is_kernel = target->query.kind == OBJECT_KERNEL,
+	                                .executable = files->executable,
+	                                .debuginfo = files->debuginfo,
+	                                .kallsyms = files->symbol_list};
+	g_autoptr(GError) error = NULL;
+	if (!perf_cache_add(cache, perf_root, &object, &target->is_in_perf_cache, &error) &&
+	    !target->note)
+		target->note = g_strdup_printf("not added to perf's cache: %s", error->message);
+}
+
+void target_make_ready(Target *target, const Locator *locator, const char *perf_root)
+{
+	/* A JIT map may still be growing, so its index is not kept. */
+	if (target->query.kind == OBJECT_JIT_MAP) {
+		target->note = g_strdup(target->files.problem);
+		return;
+	}
+	g_autoptr(Object) object = object_open(locator, &target->query);
+	object_prepare(object, INDEX_FRAMES | INDEX_LINES);
+	object_wait(object, INDEX_FRAMES | INDEX_LINES);
+	target->note = g_strdup(object_note(object));
+	if (perf_root && target->query.path)
+		offer_to_perf(target, locator_cache(locator), perf_root);
+}
+
+TargetOutcome target_outcome(const Target *target)
+{
+	const ObjectFiles *files = &target->files;
+	if (target->failed)
+		return TARGET_FAILED;
+	if (target->fetched)
+		return TARGET_FETCHED;
+	if (target->only || can_be_fetched(target))
+		return target->absent ? TARGET_ABSENT : TARGET_HERE;
+	bool is_here = files->has_dwarf || files->symbol_list || files->executable;
+	return is_here ? TARGET_HERE : TARGET_ABSENT;
+}
