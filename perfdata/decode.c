@@ -104,11 +104,8 @@ bool sample_decode(const EventLayout *layout, Record record, Sample *sample, Sam
 	uint64_t type = attr->sample_type;
 	unsigned mode = record_cpumode(record);
 	Cursor body = record_body(record);
-	/* Copied rather than cleared in place, which compilers do with a slow string instruction. */
-	static const Sample blank = {.pid = -1, .tid = -1, .cpu = -1};
-	*sample = blank;
+	*sample = layout->blank;
 	*extras = (SampleExtras){0};
-	sample->event = layout->index;
 	sample->in_kernel = mode == PERF_RECORD_MISC_KERNEL;
 	sample->in_guest = mode >= PERF_RECORD_MISC_HYPERVISOR;
 
@@ -126,7 +123,8 @@ bool sample_decode(const EventLayout *layout, Record record, Sample *sample, Sam
 		sample->cpu = (int32_t)cursor_u32(&body);
 		cursor_u32(&body);
 	}
-	sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(&body) : attr->sample_period;
+	if (type & PERF_SAMPLE_PERIOD)
+		sample->period = cursor_u64(&body);
 	if (type & PERF_SAMPLE_READ)
 		decode_counters(attr->read_format, &body, extras);
 	if (type & PERF_SAMPLE_CALLCHAIN)

@@ -69,10 +69,9 @@ static void insert_plain(Decompressor *self, Record record)
 static InputStatus take_outer_record(Decompressor *self, int wait_ms)
 {
 	Record record = record_at(self->outer->at, self->outer->end);
-	if (!record.size) {
-		InputStatus status = input_fill(self->outer, wait_ms, &self->error);
-		return status == INPUT_END && self->filled > self->whole ? INPUT_CUT : status;
-	}
+	/* perf does not flush its compressor at the end, so a partial record is left even then. */
+	if (!record.size)
+		return input_fill(self->outer, wait_ms, &self->error);
 	if (record_is_compressed(record)) {
 		Cursor body = record_body(record);
 		uint64_t size =

@@ -115,6 +115,11 @@ bool event_table_add(EventTable *table, Cursor *attr)
 	memcpy(&layout->attr, bytes, MIN(size, sizeof layout->attr));
 	layout->index = table->layouts.count;
 	layout->event = describe(&layout->attr);
+	layout->blank = (Sample){.period = layout->attr.sample_period,
+	                         .pid = -1,
+	                         .tid = -1,
+	                         .cpu = -1,
+	                         .event = layout->index};
 	layout->time = place_of_time(&layout->attr);
 	g_autofree char *name = name_from_attr(&layout->attr);
 	set_name(table, layout, name);

@@ -17,6 +17,7 @@ typedef struct {
 	uint32_t index;
 	struct perf_event_attr attr;
 	FieldPlace time;
+	Sample blank; /* what its samples are before their fields are read */
 } EventLayout;
 
 /* A zeroed table is empty. */

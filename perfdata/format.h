@@ -56,6 +56,14 @@ static inline Record record_at(const uint8_t *at, const uint8_t *end)
 	return (Record){at, size >= RECORD_HEADER_SIZE && size <= left ? size : 0};
 }
 
+/* Each record's place depends on the one before, so a walk waits on memory unless it guesses ahead.
+ * Neighbours are mostly of one size. */
+static inline void record_prefetch_ahead(Record record)
+{
+	size_t ahead = record.size < 256 ? 2048 : 8 * record.size;
+	__builtin_prefetch((const void *)((uintptr_t)record.bytes + ahead));
+}
+
 static inline Cursor record_body(Record record)
 {
 	return (Cursor){.at = record.bytes + RECORD_HEADER_SIZE, .end = record.bytes + record.size};

@@ -74,16 +74,22 @@ static void reset_thread(Machine *machine, Thread *thread, int32_t pid, int32_t 
 	                   .process = process - machine->processes.items};
 }
 
-static inline Thread *thread_of(Machine *machine, int32_t pid, int32_t tid)
+__attribute__((noinline)) static Thread *add_thread(Machine *machine, int32_t pid, int32_t tid)
 {
 	uint32_t index =
 	    flat_table_intern(&machine->thread_by_tid, (uint32_t)tid, machine->threads.count);
-	if (G_UNLIKELY(index == machine->threads.count))
+	if (index == machine->threads.count)
 		vector_push(&machine->threads, (Thread){0});
-	Thread *thread = &machine->threads.items[index];
-	if (G_UNLIKELY(!thread->comm || thread->pid != pid))
-		reset_thread(machine, thread, pid, tid);
-	return thread;
+	reset_thread(machine, &machine->threads.items[index], pid, tid);
+	return &machine->threads.items[index];
+}
+
+static inline Thread *thread_of(Machine *machine, int32_t pid, int32_t tid)
+{
+	uint32_t index = flat_table_get(&machine->thread_by_tid, (uint32_t)tid);
+	if (G_LIKELY(index != FLAT_NONE && machine->threads.items[index].pid == pid))
+		return &machine->threads.items[index];
+	return add_thread(machine, pid, tid);
 }
 
 static bool apply_comm(Machine *machine, Record record)

@@ -158,6 +158,7 @@ static Record queue_runs(Order *order, Stream *stream)
 		uint32_t type = record_type(at);
 		if (type >= RECORD_FIRST_USER_TYPE && type != RECORD_BUILD_ID)
 			break;
+		record_prefetch_ahead(record);
 		uint64_t time = time_of(order, record, previous);
 		if (time < previous || at == run.at) {
 			run.end = at;

@@ -34,6 +34,7 @@ static void survey_input(ObjectTable *objects, Input *input)
 			uint32_t type = record_type(record.bytes);
 			MapRecord map;
 			if (type == PERF_RECORD_SAMPLE) {
+				record_prefetch_ahead(record);
 				input->at += record.size;
 				continue;
 			}
