@@ -17,11 +17,6 @@ enum {
 	EXCHANGES_MAX = 30,
 };
 
-bool copy_is_final(const CacheKey *key, const CachedFile *file)
-{
-	return file->fd >= 0 && (key->kind != ARTIFACT_DEBUGINFO || file->has_dwarf);
-}
-
 static const char *url_of(const Attempt *attempt)
 {
 	return attempt->upstream->spec->url;

@@ -71,6 +71,3 @@ void attempts_launch(Upstream *upstream);
 
 /* Ends the attempts whose publishing has finished; with `wait`, all that are publishing. */
 void attempts_collect(Engine *engine, bool wait);
-
-/* Whether a copy leaves nothing better to look for: a debug file without DWARF does not. */
-bool copy_is_final(const CacheKey *key, const CachedFile *file);

@@ -9,7 +9,7 @@
 
 enum {
 	SOURCE_MAX = 256 << 20,
-	HEADERS_MAX = 8,
+	HEADERS_MAX = 6,
 	HEADER_LENGTH_MAX = 2048,
 	/* Past this size, a body that expands by more than the ratio is asked for uncompressed. */
 	EXPANSION_GRACE = 32 << 20,

@@ -168,6 +168,11 @@ void fetcher_request(Fetcher *fetcher, const FetchRequest *request)
 		curl_multi_wakeup(fetcher->engine.multi);
 }
 
+bool copy_is_final(const CacheKey *key, const CachedFile *file)
+{
+	return file->fd >= 0 && (key->kind != ARTIFACT_DEBUGINFO || file->has_dwarf);
+}
+
 bool fetcher_would_not_ask(Fetcher *fetcher, const CacheKey *key, unsigned *miss_seconds)
 {
 	const Engine *engine = &fetcher->engine;

@@ -60,6 +60,9 @@ Fetcher *fetcher_new(const FetchOptions *options, GError **error);
 
 void fetcher_request(Fetcher *fetcher, const FetchRequest *request);
 
+/* Whether a copy leaves nothing better to look for: a debug file without DWARF does not. */
+bool copy_is_final(const CacheKey *key, const CachedFile *file);
+
 /* For a caller that answers what it can by itself, without the engine's thread: whether it is
  * offline or every upstream's miss stands; and counting such an answer as requests are counted. */
 bool fetcher_would_not_ask(Fetcher *fetcher, const CacheKey *key, unsigned *miss_seconds);

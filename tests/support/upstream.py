@@ -265,3 +265,16 @@ class Proxy:
 
     def status(self) -> Any:
         return json.loads(self.get("/status").body)
+
+
+def free_port() -> int:
+    with socket.socket() as placeholder:
+        placeholder.bind(("127.0.0.1", 0))
+        return int(placeholder.getsockname()[1])
+
+
+def write_config(box: Sandbox, text: str) -> Path:
+    path = box.home / ".config" / "dbgproxy" / "config"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path

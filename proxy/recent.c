@@ -1,0 +1,98 @@
+#include "proxy/recent.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+enum {
+	BUDGET = 12 << 20,
+	ENTRY_OVERHEAD = 2048,
+	TOUCH_MICROSECONDS = 1000,
+};
+
+typedef struct {
+	Response *response;
+	char *path;
+	struct stat status;
+	size_t cost;
+	_Atomic int64_t touched_at;
+} Entry;
+
+struct Recent {
+	Cache *cache;
+	pthread_rwlock_t lock;
+	GHashTable *entries;
+	size_t cost;
+};
+
+static void entry_free(void *data)
+{
+	Entry *entry = data;
+	MHD_destroy_response(entry->response);
+	g_free(entry->path);
+	g_free(entry);
+}
+
+Recent *recent_new(Cache *cache)
+{
+	Recent *recent = g_new(Recent, 1);
+	*recent =
+	    (Recent){.cache = cache,
+	             .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+	             .entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, entry_free)};
+	return recent;
+}
+
+void recent_free(Recent *recent)
+{
+	g_hash_table_unref(recent->entries);
+	g_free(recent);
+}
+
+static bool is_current(const Entry *entry)
+{
+	struct stat now;
+	return stat(entry->path, &now) == 0 && now.st_ino == entry->status.st_ino &&
+	       now.st_size == entry->status.st_size &&
+	       memcmp(&now.st_mtim, &entry->status.st_mtim, sizeof now.st_mtim) == 0;
+}
+
+static void note_use(Recent *recent, Entry *entry)
+{
+	int64_t now = g_get_monotonic_time();
+	if (now - atomic_load_explicit(&entry->touched_at, memory_order_relaxed) < TOUCH_MICROSECONDS)
+		return;
+	atomic_store_explicit(&entry->touched_at, now, memory_order_relaxed);
+	cache_touch(recent->cache, entry->path);
+}
+
+bool recent_answer(Recent *recent, const char *url, struct MHD_Connection *connection)
+{
+	pthread_rwlock_rdlock(&recent->lock);
+	Entry *entry = g_hash_table_lookup(recent->entries, url);
+	bool answered = entry && is_current(entry) &&
+	                MHD_queue_response(connection, MHD_HTTP_OK, entry->response) == MHD_YES;
+	if (answered)
+		note_use(recent, entry);
+	pthread_rwlock_unlock(&recent->lock);
+	return answered;
+}
+
+void recent_add(Recent *recent, const char *url, const CachedFile *file, Response *response)
+{
+	Entry *entry = g_new(Entry, 1);
+	*entry = (Entry){.response = response,
+	                 .path = g_strdup(file->path),
+	                 .status = file->status,
+	                 .cost = file->status.st_size + 2 * strlen(url) + ENTRY_OVERHEAD};
+	pthread_rwlock_wrlock(&recent->lock);
+	const Entry *replaced = g_hash_table_lookup(recent->entries, url);
+	recent->cost += entry->cost - (replaced ? replaced->cost : 0);
+	/* Starting afresh is crude, but an entry costs only one slower request to make again. */
+	if (recent->cost > BUDGET) {
+		g_hash_table_remove_all(recent->entries);
+		recent->cost = entry->cost;
+	}
+	g_hash_table_insert(recent->entries, g_strdup(url), entry);
+	pthread_rwlock_unlock(&recent->lock);
+}
