@@ -1,0 +1,177 @@
+#include "cli/report/notes.h"
+
+#include "cli/command.h"
+
+#include <inttypes.h>
+
+enum {
+	LISTED_OBJECTS = 5,
+	LISTED_PROBLEMS = 10,
+};
+
+/* A list of modules that shares its tail with others. */
+typedef struct {
+	uint32_t module, rest;
+} Link;
+
+typedef struct {
+	uint32_t module;
+	uint64_t samples; /* with a frame in it that has no name */
+} Lack;
+
+static bool lacks_symbols(const Module *module)
+{
+	const ObjectFiles *files = module->object ? object_files(module->object) : NULL;
+	return files && !files->has_dwarf && !files->symbol_list;
+}
+
+static bool is_unnamed(Profile *profile, uint32_t location)
+{
+	uint32_t count;
+	const Frame *frames = profile_frames(profile, location, &count);
+	return !profile->functions.items[frames[count - 1].function].name;
+}
+
+static bool is_listed(const Link *links, uint32_t list, uint32_t module)
+{
+	while (list != PROFILE_NONE && links[list].module != module)
+		list = links[list].rest;
+	return list != PROFILE_NONE;
+}
+
+/* Counts each sample once for each object in which its stack has an unnamed frame. */
+static void count_unnamed(View *view, Lack *lacks)
+{
+	Profile *profile = view->profile;
+	g_autofree bool *unnamed = g_new0(bool, profile->locations.count + 1);
+	bool any = false;
+	for (uint32_t i = 0; i < profile->locations.count; i++) {
+		const Module *module = &profile->modules.items[profile->locations.items[i].module];
+		any |= unnamed[i] = lacks_symbols(module) && is_unnamed(profile, i);
+	}
+	if (!any)
+		return;
+
+	VECTOR(Link) links = {0};
+	g_autofree uint32_t *lists = g_new0(uint32_t, profile->stacks.count + 1);
+	for (size_t i = 0; i < profile->stacks.count; i++) {
+		Stack stack = profile->stacks.items[i];
+		uint32_t module = profile->locations.items[stack.location].module;
+		lists[i] = stack.caller == PROFILE_NONE ? PROFILE_NONE : lists[stack.caller];
+		if (unnamed[stack.location] && !is_listed(links.items, lists[i], module)) {
+			vector_push(&links, (Link){module, lists[i]});
+			lists[i] = links.count - 1;
+		}
+	}
+	for (size_t i = 0; i < view->shown.count; i++) {
+		const Sum *sum = &view->shown.items[i];
+		for (uint32_t at = lists[sum->stack]; at < links.count; at = links.items[at].rest)
+			lacks[links.items[at].module].samples += sum->weight.samples;
+	}
+	vector_done(&links);
+}
+
+static int compare_lacks(const void *left, const void *right)
+{
+	const Lack *a = left, *b = right;
+	if (a->samples != b->samples)
+		return a->samples > b->samples ? -1 : 1;
+	return a->module < b->module ? -1 : 1;
+}
+
+static void suggest_fetching(const Arguments *arguments, const RecordingInfo *info)
+{
+	if (arguments->fetch) {
+		command_note(
+		    "if you have their debug files or packages, add them with: dbgcache import FILE");
+	} else if (info->is_stream) {
+		command_note("to fetch them, save the recording to a file and run: dbgprefetch FILE");
+	} else {
+		g_autoptr(GString) command = g_string_new("dbgprefetch");
+		g_autoptr(GPtrArray) words = g_ptr_array_new();
+		g_ptr_array_extend(words, arguments->cache_options, NULL, NULL);
+		g_ptr_array_add(words, (char *)info->path);
+		for (guint i = 0; i < words->len; i++) {
+			const char *word = words->pdata[i];
+			size_t plain = strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-=+");
+			g_autofree char *quoted = word[plain] ? g_shell_quote(word) : g_strdup(word);
+			g_string_append_printf(command, " %s", quoted);
+		}
+		command_note("to fetch them, run: %s", command->str);
+	}
+}
+
+static void note_missing_symbols(View *view, const Arguments *arguments)
+{
+	const Profile *profile = view->profile;
+	size_t count = profile->modules.count;
+	g_autofree Lack *lacks = g_new0(Lack, count + 1);
+	for (size_t i = 0; i < count; i++)
+		lacks[i].module = i;
+	count_unnamed(view, lacks);
+	qsort(lacks, count, sizeof *lacks, compare_lacks);
+	while (count && !lacks[count - 1].samples)
+		count--;
+
+	uint64_t total = 0;
+	for (size_t i = 0; count && i < view->shown.count; i++)
+		total += view->shown.items[i].weight.samples;
+	bool can_fetch = false;
+	for (size_t i = 0; i < count; i++) {
+		const Module *module = &profile->modules.items[lacks[i].module];
+		can_fetch |= module->id.size || object_files(module->object)->id.size;
+		if (i < LISTED_OBJECTS)
+			command_note("%s lacks symbols: %.2f%% of the samples have unnamed frames in it",
+			             module->path, percent_of(lacks[i].samples, total));
+	}
+	if (count > LISTED_OBJECTS)
+		command_note("so do %zu more objects, with %.2f%% or less each", count - LISTED_OBJECTS,
+		             percent_of(lacks[LISTED_OBJECTS].samples, total));
+	if (can_fetch)
+		suggest_fetching(arguments, recording_info(profile->recording));
+}
+
+static void note_problems(const Profile *profile)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	for (size_t i = 0; i < profile->modules.count; i++) {
+		Object *object = profile->modules.items[i].object;
+		const char *note = object ? object_note(object) : NULL;
+		if (note && g_hash_table_add(seen, (char *)note) &&
+		    g_hash_table_size(seen) <= LISTED_PROBLEMS)
+			command_note("%s", note);
+	}
+	if (g_hash_table_size(seen) > LISTED_PROBLEMS)
+		command_note("%u more objects have such problems",
+		             g_hash_table_size(seen) - LISTED_PROBLEMS);
+}
+
+static void note_recording(const Profile *profile)
+{
+	const RecordingInfo *info = recording_info(profile->recording);
+	if (info->cut_short)
+		command_note("%s", info->cut_short);
+	if (info->lost_samples)
+		command_note("%" PRIu64 " samples were lost while recording: lower the rate with -F, or "
+		             "enlarge perf's buffer with -m",
+		             info->lost_samples);
+	if (!profile->truncated_count)
+		return;
+	g_autofree char *remedy =
+	    profile->suggested_dump_size
+	        ? g_strdup_printf("record with --call-graph dwarf,%u", profile->suggested_dump_size)
+	        : g_strdup("the dump can be no larger, so use frame pointers and --call-graph fp");
+	command_note("%" PRIu64 " of %" PRIu64 " stacks (%.2f%%) outran the recorded dump and are "
+	             "truncated: %s",
+	             profile->truncated_count, profile->sample_count,
+	             percent_of(profile->truncated_count, profile->sample_count), remedy);
+}
+
+void print_closing_notes(View *view, const Arguments *arguments)
+{
+	for (guint i = 0; i < view->notes->len; i++)
+		command_note("%s", (char *)view->notes->pdata[i]);
+	note_recording(view->profile);
+	note_problems(view->profile);
+	note_missing_symbols(view, arguments);
+}

@@ -1,0 +1,69 @@
+/* Samples summed by stack and by who ran it. Every view but the per-sample ones starts from these
+ * sums, so its cost follows the distinct stacks. A zeroed summary is empty. */
+#pragma once
+
+#include "base/flat_table.h"
+#include "report/profile.h"
+
+typedef struct {
+	uint64_t period, samples;
+} Weight;
+
+static inline void weight_add(Weight *weight, Weight more)
+{
+	weight->period += more.period;
+	weight->samples += more.samples;
+}
+
+static inline Weight weight_less(Weight weight, Weight part)
+{
+	return (Weight){weight.period - part.period, weight.samples - part.samples};
+}
+
+/* For sorting: the heavier first. */
+static inline int weight_compare(Weight a, Weight b)
+{
+	return (a.period < b.period) - (a.period > b.period);
+}
+
+typedef struct {
+	uint32_t event, thread;
+	int32_t cpu; /* -1 unless the summary is `by_cpu` */
+} Source;
+
+typedef struct {
+	uint32_t source, stack;
+	Weight weight;
+} Sum;
+
+typedef VECTOR(Sum) Sums;
+typedef VECTOR(uint32_t) IdList;
+
+/* The slot for `index` in a table that grows on demand, where new slots hold PROFILE_NONE. */
+static inline uint32_t *id_list_slot(IdList *list, size_t index)
+{
+	while (list->count <= index)
+		vector_push(list, PROFILE_NONE);
+	return &list->items[index];
+}
+
+/* Numbers keys from 0, in the order in which they are first met. */
+static inline uint32_t dense_id(FlatTable *table, uint64_t key)
+{
+	return flat_table_intern(table, key, table->count);
+}
+
+typedef struct {
+	bool by_cpu;
+	VECTOR(Source) sources;
+	Sums sums; /* in the order first met */
+	uint64_t first_time, last_time;
+
+	/* Private. Most stacks have one source, and are found without hashing. */
+	IdList first_sums;
+	FlatTable other_sums, source_ids, event_cpu_ids;
+	uint32_t last_source;
+} Summary;
+
+void summary_add(Summary *summary, const ProfileSample *sample);
+void summary_done(Summary *summary);
