@@ -36,16 +36,18 @@ void parallel_for(size_t count, void (*body)(size_t index, unsigned lane, void *
 
 /* Holds a mutex until the end of the enclosing block. */
 #define LOCK_SCOPE(mutex)                                                                          \
-	__attribute__((cleanup(scope_unlock), unused)) pthread_mutex_t *G_PASTE(held_, __LINE__) =     \
+	ScopeLock G_PASTE(held_, __LINE__) __attribute__((cleanup(scope_unlock), unused)) =            \
 	    scope_lock(mutex)
 
-static inline pthread_mutex_t *scope_lock(pthread_mutex_t *mutex)
+typedef pthread_mutex_t *ScopeLock;
+
+static inline ScopeLock scope_lock(pthread_mutex_t *mutex)
 {
 	pthread_mutex_lock(mutex);
 	return mutex;
 }
 
-static inline void scope_unlock(pthread_mutex_t **mutex)
+static inline void scope_unlock(ScopeLock *mutex)
 {
 	pthread_mutex_unlock(*mutex);
 }

@@ -33,11 +33,14 @@ bool module_query(const Recording *recording, const MappedObject *mapped, Object
 	    .device = mapped->device,
 	    .inode = mapped->inode,
 	    .inode_generation = mapped->inode_generation,
-	    .recorded_at = info->recorded_at,
+	    .pid = mapped->pid,
+	    .recorded_at = mapped->kind == MAPPED_FILE ? mapped->mapped_at : info->recorded_at,
 	    .fingerprint = info->fingerprint,
 	    .hostname = info->hostname,
 	    .os_release = info->os_release,
 	};
+	if (mapped->kind == MAPPED_FILE && mapped->id_by_path)
+		query->id_read_at = info->recorded_at + (info->last_sample_time - info->first_sample_time);
 	if (mapped->kind == MAPPED_FILE || mapped->kind == MAPPED_ANONYMOUS)
 		return true;
 	const MappedObject *kernel = mapped->kind == MAPPED_KERNEL ? mapped : find_kernel(recording);

@@ -60,7 +60,7 @@ static uint64_t mix_text(uint64_t hash, const char *text)
 static uint64_t mix_file(uint64_t hash, const char *path)
 {
 	struct stat status;
-	if (path && g_str_has_prefix(path, "/proc/"))
+	if (path && (strcmp(path, PROC_KALLSYMS) == 0 || g_str_has_prefix(path, "/proc/self/")))
 		return mix_text(hash, this_machine()->boot_id);
 	uint64_t facts[3] = {0};
 	if (path && stat(path, &status) == 0)

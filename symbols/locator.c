@@ -6,6 +6,7 @@
 #include "symbols/provenance.h"
 #include "symbols/search.h"
 
+#include <inttypes.h>
 #include <isa-l/crc.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -64,11 +65,23 @@ char *search_perf_cache_path(const Search *search, const BuildId *id, const char
 	return g_build_filename(folder, name, NULL);
 }
 
-char *search_recording_path(const Search *search, const char *recorded_path)
+char *object_stored_name(const ObjectQuery *query)
 {
-	if (!search->locator->cache || !search->query->fingerprint || !recorded_path)
+	if (query->kind == OBJECT_KERNEL || query->kind == OBJECT_KERNEL_MODULE)
+		return g_strdup(KALLSYMS_PATH);
+	if (query->kind != OBJECT_ELF)
+		return g_strdup(query->path);
+	return g_strdup_printf("%s %" PRIx64 ":%" PRIx64 ":%" PRIx64, query->path, query->device,
+	                       query->inode, query->inode_generation);
+}
+
+char *search_stored_path(const Search *search, const char *suffix)
+{
+	if (!search->locator->cache || !search->query->fingerprint)
 		return NULL;
-	return cache_recording_path(search->locator->cache, search->query->fingerprint, recorded_path);
+	g_autofree char *name = object_stored_name(search->query);
+	g_autofree char *whole = g_strconcat(name, suffix, NULL);
+	return cache_recording_path(search->locator->cache, search->query->fingerprint, whole);
 }
 
 void search_complain(Search *search, const char *format, ...)
@@ -208,10 +221,8 @@ static void offer_debuglinks(Search *search)
 		offer_linked(search, g_build_filename(DEBUG_ROOT, folder, link, NULL));
 	}
 	/* Where a bundle keeps it. */
-	if (link[0] && search->id.size == 0) {
-		g_autofree char *name = g_strconcat(search->query->path, ".debug", NULL);
-		offer_linked(search, search_recording_path(search, name));
-	}
+	if (link[0] && search->id.size == 0)
+		offer_linked(search, search_stored_path(search, ".debug"));
 }
 
 static void offer_kernel_images(Search *search)
@@ -239,16 +250,36 @@ static bool trust(Search *search, const char *path)
 	return true;
 }
 
+/* The recorded path as the process sees it, should that still be running here. */
+static char *path_in_process(const ObjectQuery *query)
+{
+	if (query->pid <= 0 || !recorded_since_boot(query) || !recorded_on_this_host(query))
+		return NULL;
+	char *path = g_strdup_printf("/proc/%d/root%s", query->pid, query->path);
+	if (access(path, R_OK) != 0)
+		g_clear_pointer(&path, g_free);
+	return path;
+}
+
+/* perf before 6.17 reads ids from the paths when it stops. If a container has gone by then, or the
+ * program was rebuilt, it records the id of a file that never ran. */
+static bool id_is_of_another_file(Search *search)
+{
+	ElfIdentity identity;
+	return file_took_recorded_path(search->query) &&
+	       identify(search, search->query->path, &identity) &&
+	       build_id_matches(&search->id, &identity.id);
+}
+
 static void find_without_id(Search *search)
 {
 	const ObjectQuery *query = search->query;
 	g_autofree char *vouched = under_symfs(search, query->path);
-	g_autofree char *stored = search_recording_path(search, query->path);
+	g_autofree char *stored = search_stored_path(search, "");
 	if (query->trust_path) {
 		trust(search, query->path);
 	} else if (query->kind == OBJECT_KERNEL) {
-		if (!trust(search, search->locator->vmlinux) && !trust(search, stored) &&
-		    recorded_on_this_kernel(query))
+		if (!trust(search, search->locator->vmlinux) && recorded_on_this_kernel(query))
 			search->id = this_machine()->kernel_id;
 	} else if (trust(search, vouched) || trust(search, stored)) {
 		return;
@@ -257,12 +288,16 @@ static void find_without_id(Search *search)
 			trust(search, machine_vdso_path());
 	} else if (query->kind == OBJECT_ELF && query->path) {
 		ElfIdentity identity;
-		if (file_is_as_recorded(query))
+		g_autofree char *contained = path_in_process(query);
+		if (file_is_as_recorded(query, query->path))
 			trust(search, query->path);
+		else if (file_is_as_recorded(query, contained))
+			trust(search, contained);
 		else if (identify(search, query->path, &identity))
-			search_complain(search,
-			                "the recording has no build-id for it, and the file here may not "
-			                "be the one that ran; if it is, add `--symfs /`");
+			search_complain(
+			    search,
+			    "the recording has no sure build-id for it, and the file here may not be the one "
+			    "that ran: if it is, add `--symfs /`; next time, record with --buildid-mmap");
 	}
 }
 
@@ -281,6 +316,8 @@ static void find_with_id(Search *search)
 	if (query->path && (query->path[0] == '/' || query->trust_path)) {
 		offer(search, under_symfs(search, query->path));
 		replaced = !offer(search, g_strdup(query->path));
+		if (!search->files->executable)
+			offer(search, path_in_process(query));
 	}
 	offer_by_id(search, offer_copies);
 	if (replaced && !search->files->executable)
@@ -315,6 +352,8 @@ static void find_elf_files(Search *search)
 {
 	const ObjectQuery *query = search->query;
 	ObjectFiles *files = search->files;
+	if (id_is_of_another_file(search))
+		search->id = files->id = (BuildId){0};
 	if (search->id.size == 0)
 		find_without_id(search);
 	if (search->id.size > 0)

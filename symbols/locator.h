@@ -34,9 +34,11 @@ typedef struct {
 	const char *path;
 	bool trust_path; /* the user named this very file */
 
-	/* The evidence for an object without an id. */
+	/* The evidence for an object without an id. Times are wall-clock nanoseconds; 0 means now. */
 	uint64_t device, inode, inode_generation;
-	int64_t recorded_at;     /* wall-clock nanoseconds; 0 means now */
+	int32_t pid; /* of a process that mapped it, and may still be running in a container */
+	int64_t recorded_at;
+	int64_t id_read_at;      /* set if perf took the id from the path, once recording had ended */
 	const char *fingerprint; /* of the recording, under which the cache may hold the file */
 	const char *hostname, *os_release;
 
@@ -61,7 +63,8 @@ typedef struct {
 	char *alternate;
 	char *symbol_list; /* kallsyms or a JIT map; it may be /proc/kallsyms */
 	/* The executable, or list, was taken on the evidence of its path. To be found on another
-	 * machine it must be stored at cache_recording_path() for the query's fingerprint and path. */
+	 * machine it must be stored at cache_recording_path() for the query's fingerprint and
+	 * object_stored_name(). */
 	bool matched_by_path;
 	char *problem; /* for the user: why a file that is there was passed over, and the remedy */
 } ObjectFiles;
@@ -73,6 +76,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Locator, locator_free)
 void locator_find(const Locator *locator, const ObjectQuery *query, ObjectFiles *files);
 void object_files_done(ObjectFiles *files);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ObjectFiles, object_files_done)
+
+/* What tells the object from the recording's others, even those at the same path. */
+char *object_stored_name(const ObjectQuery *query);
 
 /* A source file of the object, from the caches or the disk; NULL if it is nowhere. */
 char *locator_find_source(const Locator *locator, const BuildId *id, const char *path);

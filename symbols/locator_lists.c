@@ -27,10 +27,8 @@ static bool offer_stored_lists(Search *search, bool needs_same_address)
 {
 	const BuildId *id = &search->query->kernel_id;
 	const Cache *cache = search->locator->cache;
-	g_autofree char *recorded = search_recording_path(search, KALLSYMS_PATH);
-	g_autofree char *own = search_recording_path(search, search->query->path);
-	if (offer_kallsyms(search, recorded, needs_same_address) ||
-	    offer_kallsyms(search, own, needs_same_address))
+	g_autofree char *stored = search_stored_path(search, "");
+	if (offer_kallsyms(search, stored, needs_same_address))
 		return true;
 	if (id->size == 0)
 		return false;
@@ -82,7 +80,7 @@ void search_jit_map(Search *search)
 {
 	const char *path = search->query->path, *symfs = search->locator->symfs;
 	g_autofree char *vouched = symfs ? g_build_filename(symfs, path, NULL) : NULL;
-	g_autofree char *stored = search_recording_path(search, path);
+	g_autofree char *stored = search_stored_path(search, "");
 	ObjectFiles *files = search->files;
 	if (is_readable(vouched))
 		files->symbol_list = g_steal_pointer(&vouched);

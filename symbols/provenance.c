@@ -51,12 +51,34 @@ static bool is_same_inode(const ObjectQuery *query, int fd, const struct statx *
 	return generation != 0 || recorded_on_this_host(query);
 }
 
-bool file_is_as_recorded(const ObjectQuery *query)
+static int open_with_status(const char *path, struct statx *status)
 {
-	AUTO_CLOSE int fd = file_open_regular(query->path, NULL, NULL);
+	AUTO_CLOSE int fd = path ? file_open_regular(path, NULL, NULL) : -1;
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, status) != 0)
+		return -1;
+	return g_steal_fd(&fd);
+}
+
+bool file_took_recorded_path(const ObjectQuery *query)
+{
+	if (query->id_read_at == 0 || query->inode == 0 || !recorded_on_this_host(query) ||
+	    !recorded_since_boot(query))
+		return false;
 	struct statx status;
-	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status) != 0 ||
-	    !is_same_inode(query, fd, &status))
+	AUTO_CLOSE int fd = open_with_status(query->path, &status);
+	if (fd < 0)
+		return false;
+	/* A copy that arrived later cannot be where the id came from. */
+	int64_t arrived =
+	    nanoseconds(status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_ctime);
+	return arrived <= query->id_read_at && !is_same_inode(query, fd, &status);
+}
+
+bool file_is_as_recorded(const ObjectQuery *query, const char *path)
+{
+	struct statx status;
+	AUTO_CLOSE int fd = open_with_status(path, &status);
+	if (fd < 0 || !is_same_inode(query, fd, &status))
 		return false;
 	/* Only ctime shows a `cp -p` over the file, but linking it into perf's cache moves that too. */
 	int64_t changed = nanoseconds(status.stx_nlink > 1 ? status.stx_mtime : status.stx_ctime);

@@ -21,8 +21,8 @@ typedef struct {
 /* A file in the folder that perf's build-id cache has for an id. */
 char *search_perf_cache_path(const Search *search, const BuildId *id, const char *name);
 
-/* Where the cache would keep this recording's copy of a file; NULL if it cannot have one. */
-char *search_recording_path(const Search *search, const char *recorded_path);
+/* Where the cache would keep this recording's copy of the object; NULL if it cannot have one. */
+char *search_stored_path(const Search *search, const char *suffix);
 
 /* Sets files->problem, unless there is one already. */
 void search_complain(Search *search, const char *format, ...) G_GNUC_PRINTF(2, 3);

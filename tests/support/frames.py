@@ -182,3 +182,28 @@ def text_addresses(box: Sandbox, binary: Path) -> range:
     section = re.search(r" \.text +\w+ +(\w+) \w+ (\w+)", box.run("readelf", "-SW", binary).stdout)
     assert section, f"{binary} has no .text"
     return range(int(section[1], 16), int(section[1], 16) + int(section[2], 16))
+
+
+def stacks_in(samples: Iterable[Json], function: str) -> list[list[Optional[str]]]:
+    """The names in the samples that were taken in a function, of which there must be some."""
+    stacks = [stack for stack in map(names, samples) if stack[0] == function]
+    assert stacks, f"no sample is in {function}"
+    return stacks
+
+
+def frames_in(samples: Iterable[Json], binary: Path) -> list[Json]:
+    """The frames that lie in an object, of which there must be some."""
+    found = [f for sample in samples for f in sample["frames"] if f["object"] == str(binary)]
+    assert found, f"no frame is in {binary}"
+    return found
+
+
+def symbol_addresses(box: Sandbox, binary: Path) -> dict[str, int]:
+    rows = (line.split() for line in box.run("nm", "--defined-only", binary).stdout.splitlines())
+    return {name: int(address, 16) for address, _, name in rows}
+
+
+def section_extent(box: Sandbox, file: Path, name: str) -> range:
+    row = next(r for r in box.run("readelf", "-SW", file).stdout.splitlines() if f" {name} " in r)
+    offset, size = (int(field, 16) for field in row.split(name)[1].split()[2:4])
+    return range(offset, offset + size)
