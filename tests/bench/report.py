@@ -41,7 +41,7 @@ class Result:
         names = set(EXPAND_INLINES) & set(self.peers)
         if "dwarf" not in self.workload.options:
             names.discard("perf 6.1")
-        return min((self.peers[name] for name in names), key=lambda t: t.seconds, default=None)
+        return self.peers[min(names, key=lambda name: self.peers[name].seconds)] if names else None
 
 
 def time_ours(box: Sandbox, recording: Path, earlier: Path) -> dict[str, Timing]:

@@ -61,11 +61,15 @@ size_t matches(const std::vector<std::string> &words)
 size_t round(std::mt19937 &random)
 {
 	auto words = corpus::words(random, 3000);
-	auto weigh = [](size_t sum, const auto &entry) { return sum + entry.first.size() * entry.second; };
-	size_t total = matches(words) + corpus::Counter<std::map<std::string, size_t>>(words).fold(weigh) +
+	auto weigh = [](size_t sum, const auto &entry) {
+		return sum + entry.first.size() * entry.second;
+	};
+	size_t total = matches(words) +
+	               corpus::Counter<std::map<std::string, size_t>>(words).fold(weigh) +
 	               corpus::Counter<std::unordered_map<std::string, size_t>>(words).fold(weigh);
 	std::sort(words.begin(), words.end(), [](const auto &a, const auto &b) {
-		return std::make_pair(a.size(), std::cref(a).get()) < std::make_pair(b.size(), std::cref(b).get());
+		return std::make_pair(a.size(), std::cref(a).get()) <
+		       std::make_pair(b.size(), std::cref(b).get());
 	});
 	std::ostringstream text;
 	for (size_t i = 0; i < words.size(); i += 8)

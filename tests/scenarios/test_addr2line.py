@@ -48,7 +48,7 @@ def test_answers_each_question_of_perfs_at_once(box: Sandbox) -> None:
 
 def test_finds_the_debug_file_and_its_alternate_by_id(box: Sandbox) -> None:
     program = box.compile("inlines.c", "program")
-    arguments = ("-fi", "-e", program, *hot_addresses(box, program))
+    arguments = ("-fi", "-e", str(program), *hot_addresses(box, program))
     expected = box.run("addr2line", *arguments).stdout
     box.compile("inlines.c", "sibling", "-Dwork=other")
     box.run("dwz", "-m", "common", "-M", "/nonexistent/common", "program", "sibling")
@@ -69,7 +69,7 @@ def test_reads_the_symbols_in_gnu_debugdata(box: Sandbox) -> None:
 
 def test_missing_dwo_files_are_noted_and_used_once_they_are_back(box: Sandbox) -> None:
     program = box.compile("inlines.c", "program", "-gsplit-dwarf")
-    arguments = ("dbgaddr2line", "-fi", "-e", program, *hot_addresses(box, program))
+    arguments = ("dbgaddr2line", "-fi", "-e", str(program), *hot_addresses(box, program))
     dwo = next(box.folder.glob("*.dwo"))
     dwo.rename(box.folder / "aside")
     box.run("mkfifo", dwo)
@@ -107,8 +107,10 @@ def write_dwarf(box: Sandbox, dies: str) -> Path:
         f"""
         .text; .globl f; .type f, @function; f: .zero 16; .size f, 16
         .section .debug_abbrev
-        .byte 1, 0x11, 1, 0x11, 1, 0x12, 0xb, 0, 0,  2, 0x2e, 1, 0x11, 1, 0x12, 0xb, 0x31, 0x13, 0, 0
-        .byte 3, 0x1d, 1, 0x11, 1, 0x12, 0xb, 0x31, 0x13, 0, 0,  4, 0x2e, 0, 0x47, 0x13, 0, 0, 0
+        .byte 1, 0x11, 1, 0x11, 1, 0x12, 0xb, 0, 0
+        .byte 2, 0x2e, 1, 0x11, 1, 0x12, 0xb, 0x31, 0x13, 0, 0
+        .byte 3, 0x1d, 1, 0x11, 1, 0x12, 0xb, 0x31, 0x13, 0, 0
+        .byte 4, 0x2e, 0, 0x47, 0x13, 0, 0, 0
         .macro call_of kind; .byte \\kind; .quad .text; .byte 16; .long loop - unit; .endm
         .section .debug_info
         unit: .long end - unit - 4; .short 4; .long 0; .byte 8

@@ -46,7 +46,7 @@ def test_a_binary_that_changed_names_nothing(box: Sandbox, options: str, change:
     elif change == "deleted":
         program.unlink()
     else:
-        (shutil.copy2 if "old time" in change else shutil.copyfile)(other, program)
+        box.run("cp", *(["-p"] if "old time" in change else []), other, program)
     assert names_in(box, program) == {None}
     assert "program" in box.run("dbgreport").stderr
 
