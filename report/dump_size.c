@@ -14,10 +14,8 @@ void dump_size_note(DumpSize *dump, uint32_t thread, const Sample *sample,
 	use->top = MAX(use->top, outcome->stack_top);
 	use->top_is_known |= outcome->complete;
 
-	/* A dump that stops short of its limit met a page that was not in memory. The limit itself
-	 * shrinks near the largest size, to make room for the rest of the record. */
-	if (outcome->truncated && sample->stack_size == sample->stack_limit &&
-	    sample->stack_limit < LARGEST_DUMP - 4096 &&
+	/* Near the largest size, the kernel shrinks a dump to make room for the rest of the record. */
+	if (outcome->truncated && sample->stack_limit < LARGEST_DUMP - 4096 &&
 	    (use->lowest_cut == 0 || outcome->stack_bottom < use->lowest_cut))
 		use->lowest_cut = outcome->stack_bottom;
 	if (use->lowest_cut == 0 || !use->top_is_known)

@@ -101,7 +101,9 @@ static void add_unwound(Walk *walk, UnwindState *state, UnwindOutcome *outcome)
 		result = unwind_step(state, rule);
 		is_caller = !is_signal_frame;
 	}
-	outcome->truncated = result == UNWIND_TRUNCATED;
+	/* A dump that stops short of its limit met a page that was not in memory, as during execve. */
+	outcome->truncated =
+	    result == UNWIND_TRUNCATED && state->stack_size == walk->sample->stack_limit;
 	outcome->complete = result == UNWIND_COMPLETE;
 }
 

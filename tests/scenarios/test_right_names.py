@@ -93,7 +93,7 @@ def test_a_report_before_the_debug_file_does_not_spoil_the_one_after(box: Sandbo
     program = box.compile("inlines.c", "program")
     debug = box.split_debug(program)
     box.record(program, 40)
-    assert names_in(box, program, "--symfs", "root") == {None}
+    assert names_in(box, program) == {None}
     install_debug_file(box, program, debug)
     assert names_in(box, program, "--symfs", "root") >= set(CHAIN)
 
@@ -126,7 +126,7 @@ def test_a_damaged_debug_file_costs_only_inlines(box: Sandbox, damage: str) -> N
     debug.write_bytes(content[: len(content) // 2] if damage == "cut" else content)
     assert real_frames(box) == before
     assert names_in(box, program) - {"_start"} == {"churn", "work", "main"}
-    assert box.run("dbgreport").stderr.count("damaged") == 1
+    assert box.run("dbgreport").stderr.count("is damaged") == 1
 
 
 @pytest.mark.parametrize("fate", ["missing", "damaged"])

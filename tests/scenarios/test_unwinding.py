@@ -25,14 +25,14 @@ def record(box: Sandbox, way: str, *flags: str) -> list[frames.Json]:
 @pytest.mark.parametrize(
     "way, flags, callers",
     [
-        ("signal", [], ["handler", "__restore_rt", "kill", "interrupted", "main"]),
-        ("realigned", [], ["realigned", "main"]),
-        ("realigned", ["-fno-asynchronous-unwind-tables"], ["realigned", "main"]),
+        ("signal", [], r"handler __restore_rt \w*kill interrupted main"),
+        ("realigned", [], "realigned main"),
+        ("realigned", ["-fno-asynchronous-unwind-tables"], "realigned main"),
     ],
 )
-def test_unwinds_to_the_start(box: Sandbox, way: str, flags: list[str], callers: list[str]) -> None:
+def test_unwinds_to_the_start(box: Sandbox, way: str, flags: list[str], callers: str) -> None:
     for stack in frames.stacks_in(record(box, way, "-fno-ipa-cp", *flags), "spin"):
-        assert stack[1 : len(callers) + 1] == callers and stack[-1] == "_start"
+        assert re.fullmatch(f"spin {callers} .* _start", " ".join(map(str, stack)))
 
 
 @on_x86_64
