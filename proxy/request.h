@@ -16,6 +16,7 @@ struct Server {
 	JitIds *jit;
 	Response *not_found;
 	int64_t started_at;
+	int listening_fd; /* the daemon's */
 	bool socket_outlives_us;
 	unsigned max_connections;
 

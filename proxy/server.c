@@ -1,5 +1,6 @@
 #include "proxy/server.h"
 
+#include "base/file.h"
 #include "base/parallel.h"
 #include "cache/perf_cache.h"
 #include "proxy/admission.h"
@@ -149,6 +150,17 @@ static struct MHD_Daemon *start_daemon(Server *server, int fd)
 	/* clang-format on */
 }
 
+/* The library shuts its listening socket down, which would leave systemd's deaf for the next proxy,
+ * and its call for taking a socket back can abort under load. So it is given another to shut. */
+static void stop_daemon(Server *server)
+{
+	if (server->socket_outlives_us) {
+		AUTO_CLOSE int decoy = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+		dup2(decoy, server->listening_fd);
+	}
+	MHD_stop_daemon(server->daemon);
+}
+
 static void server_free(Server *server)
 {
 	fetcher_free(server->fetcher);
@@ -167,6 +179,7 @@ Server *server_start(Listener *listener, const ServerOptions *options, GError **
 	                   .jit = jit_ids_new(perf_cache),
 	                   .not_found = response_text(RESPONSE_PLAIN, "not found\n"),
 	                   .started_at = g_get_monotonic_time(),
+	                   .listening_fd = listener->fd,
 	                   .socket_outlives_us = listener->inherited,
 	                   .max_connections = affordable_connections(),
 	                   .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -198,7 +211,7 @@ bool server_stop(Server *server, uint64_t answers[ANSWER_KINDS], GError **error)
 	int64_t deadline = g_get_monotonic_time() + DRAIN_SECONDS * G_TIME_SPAN_SECOND;
 	while (is_draining(server, deadline))
 		g_usleep(G_TIME_SPAN_MILLISECOND);
-	MHD_stop_daemon(server->daemon);
+	stop_daemon(server);
 
 	for (Answer answer = 0; answer < ANSWER_KINDS; answer++)
 		answers[answer] = server->answers[answer];

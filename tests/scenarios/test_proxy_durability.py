@@ -97,11 +97,12 @@ def test_it_works_on_as_the_cache_is_damaged(
     box: Sandbox, proxy: Proxy, upstream: Upstream
 ) -> None:
     index = box.cache / "index.sqlite"
-    for damage in (
+    damages: tuple[Callable[[], object], ...] = (
         index.unlink,
         lambda: index.write_bytes(os.urandom(20_000)),
         lambda: shutil.rmtree(box.cache, ignore_errors=True),
-    ):
+    )
+    for damage in damages:
         files, absent = fetch_new(proxy, upstream), new_id()
         assert proxy.get(artifact_path(new_id())).status == 404
         damage()

@@ -61,7 +61,8 @@ def test_a_fault_leaves_the_real_client_neither_file_nor_miss(
 
 @pytest.mark.threaded
 def test_a_later_good_copy_wins_over_a_bad_one(box: Sandbox, upstream: Upstream) -> None:
-    worse = {**FAULTS, "symbols only": lambda files: Reply(files.symbols_only)}
+    worse = dict(FAULTS)
+    worse["symbols only"] = lambda files: Reply(files.symbols_only)
     del worse["bomb"]
     with Upstream(latency=0.03) as good:
         with Proxy(box, "--upstream", upstream.url, "--upstream", good.url) as proxy:

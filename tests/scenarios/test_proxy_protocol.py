@@ -129,7 +129,7 @@ def test_metrics_count_the_answers(proxy: Proxy, upstream: Upstream) -> None:
 
 def test_bad_requests_are_refused_with_a_reason(proxy: Proxy, upstream: Upstream) -> None:
     good = artifact_path(new_id())
-    for status, path, headers, method in [
+    cases: list[tuple[int, str, dict[str, str], str]] = [
         (400, "/buildid/abc/debuginfo", {}, "GET"),
         (400, f"/buildid/{'ab' * 65}/debuginfo", {}, "GET"),
         (400, "/buildid/ab/source/a%00b", {}, "GET"),
@@ -145,7 +145,8 @@ def test_bad_requests_are_refused_with_a_reason(proxy: Proxy, upstream: Upstream
         (403, good, {"Origin": "https://page.example"}, "GET"),
         (403, good, {"Sec-Fetch-Site": "cross-site"}, "GET"),
         (406, good, {"Host": "rebound.example", "User-Agent": "elfutils/0.188"}, "GET"),
-    ]:
+    ]
+    for status, path, headers, method in cases:
         answer = proxy.get(path, headers, method)
         assert answer.status == status and answer.body, path[:60]
     assert upstream.count() == 0

@@ -6,11 +6,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from shutil import which
 
 import pytest
 
 from support.debug_files import debug_files, new_id
+from support.prerequisites import require
 from support.sandbox import Sandbox
 from support.servers import nginx
 from support.upstream import (
@@ -52,8 +52,7 @@ def test_https_is_verified_and_not_left(box: Sandbox, upstream: Upstream) -> Non
 
 @pytest.mark.full
 def test_http2_carries_many_lookups_on_one_connection(box: Sandbox) -> None:
-    if not which("nginx", path=box.env["PATH"]):
-        pytest.skip("nginx is not installed")
+    require(box, "nginx")
     certificate, port = make_certificate(box), free_port()
     many = [debug_files() for _ in range(40)]
     for files in many:

@@ -3,9 +3,10 @@
 import socket
 from contextlib import contextmanager
 from typing import Iterator
+from urllib.request import ProxyHandler, build_opener
 
 from support.sandbox import Argument, Sandbox
-from support.upstream import wait_until
+from support.upstream import free_port, wait_until
 
 
 def is_listening(port: int) -> bool:
@@ -41,4 +42,24 @@ def nginx(box: Sandbox, port: int, http: str) -> Iterator[str]:
             {http} }}"""
     )
     with serving(box, port, "nginx", "-e", "stderr", "-p", box.folder, "-c", config) as url:
+        yield url
+
+
+@contextmanager
+def elfutils_server(box: Sandbox, *folders: Argument, urls: str = "") -> Iterator[str]:
+    """debuginfod, once it has indexed the folders. It asks `urls` for what they lack."""
+    port, direct = free_port(), build_opener(ProxyHandler({}))
+    command = ("debuginfod", "-p", port, "-d", f"elfutils-{port}.sqlite", "-t0", "-g0")
+    with serving(box, port, *command, *(("-F", *folders) if folders else ()), urls=urls) as url:
+
+        def has_indexed() -> bool:
+            with direct.open(url + "/metrics") as page:
+                lines = set(page.read().decode().splitlines())
+            return lines >= {
+                'thread_work_total{role="traverse"} 1',
+                'thread_work_pending{role="scan"} 0',
+                'thread_busy{role="scan"} 0',
+            }
+
+        wait_until(lambda: not folders or has_indexed())
         yield url
