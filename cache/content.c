@@ -35,6 +35,18 @@ bool content_is_kallsyms(const char *head, size_t size)
 	       rest[2] == ' ';
 }
 
+/* A user who may not see the kernel's addresses reads zeros, even on the last line. */
+static bool shows_addresses(int fd)
+{
+	char tail[1024] = "";
+	struct stat status;
+	if (fstat(fd, &status) != 0 ||
+	    pread(fd, tail, sizeof tail - 1, MAX(status.st_size - (off_t)sizeof tail + 1, 0)) < 0)
+		return false;
+	const char *line = strrchr(g_strchomp(tail), '\n');
+	return g_ascii_strtoull(line ? line + 1 : tail, NULL, 16) != 0;
+}
+
 bool content_check(int fd, const BuildId *id, ArtifactKind kind, unsigned *rank, GError **error)
 {
 	*rank = 0;
@@ -48,5 +60,7 @@ bool content_check(int fd, const BuildId *id, ArtifactKind kind, unsigned *rank,
 		return fail(error, DBG_ERROR_INVALID, "the file is empty");
 	if (kind == ARTIFACT_KALLSYMS && !content_is_kallsyms(head, size))
 		return fail(error, DBG_ERROR_INVALID, "the file is not a list of kernel symbols");
+	if (kind == ARTIFACT_KALLSYMS && shows_addresses(fd))
+		*rank = RANK_SYMBOLS;
 	return true;
 }

@@ -19,6 +19,7 @@ enum {
 	 * tenth more than is needed. */
 	MANY_ENTRIES = 256,
 	SLACK_SHARE = 10,
+	MOST_ROUNDS = 8,
 	RECENT_SECONDS = 3600,
 	USAGE_PATIENCE_MS = 1000,
 	COLLECT_PATIENCE_MS = 60000,
@@ -130,7 +131,13 @@ static bool evict_entry(Cache *cache, const Entry *entry)
 {
 	/* One that is locked is being written, and so is not the least recently used. */
 	g_autoptr(CacheLock) lock = cache_lock(cache, entry->folder, 0);
-	return lock && !entry_is_pinned(entry->folder) && entry_remove(entry->folder, NULL);
+	if (!lock || entry_is_pinned(entry->folder))
+		return false;
+	if (entry_remove(entry->folder, NULL))
+		return true;
+	/* Its files may have gone though the folder would not, and then no other need go for it. */
+	g_autoptr(GPtrArray) left = entry_files(entry->folder);
+	return left->len == 0;
 }
 
 /* Needs the eviction lock. */
@@ -184,8 +191,10 @@ void cache_account(Cache *cache, int64_t growth, const char *spared_folder)
 	if (usage_add(cache, growth, &usage) && !is_over(cache, &usage))
 		return;
 	/* Whoever finds the lock taken leaves the work to its holder, who therefore looks once more
-	 * after letting go. */
-	for (int64_t settled = -1; usage.total != settled;) {
+	 * after letting go. If writers keep coming, or the total cannot be written, a later one will.
+	 */
+	int64_t settled = -1;
+	for (int round = 0; round < MOST_ROUNDS && usage.total != settled; round++) {
 		g_autoptr(CacheLock) lock = cache_lock(cache, EVICTION_LOCK, 0);
 		if (!lock)
 			return;

@@ -80,6 +80,12 @@ void file_info_done(FileInfo *info)
 	*info = (FileInfo){0};
 }
 
+bool file_info_allows(const FileInfo *info, const char *checksum)
+{
+	return checksum &&
+	       (!info->checksums[0] || g_strv_contains((const char *const *)info->checksums, checksum));
+}
+
 bool file_info_write(const FileInfo *info, const char *file_path, GError **error)
 {
 	g_auto(InfoFile) file = info_file_load(file_path);

@@ -16,6 +16,9 @@ void file_info_read(FileInfo *info, const char *file_path);
 void file_info_done(FileInfo *info);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FileInfo, file_info_done)
 
+/* Whether a file may have this checksum, which is NULL for one that could not be read. */
+bool file_info_allows(const FileInfo *info, const char *checksum);
+
 /* Needs the entry's lock. */
 bool file_info_write(const FileInfo *info, const char *file_path, GError **error);
 

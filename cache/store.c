@@ -87,7 +87,8 @@ typedef struct {
 } Candidate;
 
 /* ELF files and sources stay unless a better copy comes. Other files are snapshots of something
- * that changes, so the last one stored wins. A damaged copy always loses. */
+ * that changes, so the last one stored wins. A damaged copy always loses, and one
+ * without a checksum loses a tie. */
 static bool present_copy_stays(const Candidate *candidate, const FileInfo *present)
 {
 	const CacheKey *key = candidate->key;
@@ -98,10 +99,9 @@ static bool present_copy_stays(const Candidate *candidate, const FileInfo *prese
 	if (rank != candidate->rank)
 		return rank > candidate->rank;
 	g_autofree char *checksum = file_checksum(fd, NULL);
-	if (!checksum || !key || key->kind == ARTIFACT_KALLSYMS)
+	if (!key || key->kind == ARTIFACT_KALLSYMS)
 		return g_strcmp0(checksum, candidate->checksum) == 0;
-	return !present->checksums[0] ||
-	       g_strv_contains((const char *const *)present->checksums, checksum);
+	return present->checksums[0] && file_info_allows(present, checksum);
 }
 
 static bool replace_copy(const Candidate *candidate, const FileInfo *present, int64_t *growth,

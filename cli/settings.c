@@ -208,7 +208,7 @@ static bool take_section(Config *config, char *line, GError **error)
 	if (!end || end[1])
 		return blame(error, config->origin, "write a section as [URL]");
 	*end = '\0';
-	config->section = parse_upstream(g_strstrip(line + 1), config->origin, error);
+	config->section = settings_parse_upstream(g_strstrip(line + 1), config->origin, error);
 	if (!config->section)
 		return false;
 	g_ptr_array_add(config->settings->sections, config->section);

@@ -69,6 +69,9 @@ Cache *settings_open_cache(const Settings *settings, GError **error);
 /* The user's config file, which may not exist. */
 char *settings_user_config_path(void);
 
+/* upstream_spec_new, with the origin noted or blamed. A bare HOST:PORT means http. */
+UpstreamSpec *settings_parse_upstream(const char *url, const char *origin, GError **error);
+
 /* Whether to use an upstream: false for the proxy itself, or for a proxy that is not running. */
 typedef bool UpstreamFilter(const UpstreamSpec *upstream, void *data);
 

@@ -11,6 +11,3 @@ void setting_blame(GError **error, const char *origin, const char *format, ...) 
 
 /* A path under /etc. */
 char *settings_system_path(const char *relative);
-
-/* upstream_spec_new, with the origin noted or blamed. */
-UpstreamSpec *parse_upstream(const char *url, const char *origin, GError **error);

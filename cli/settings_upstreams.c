@@ -9,7 +9,7 @@ enum {
 	URL_LIST_LIMIT = 1 << 20
 };
 
-UpstreamSpec *parse_upstream(const char *url, const char *origin, GError **error)
+UpstreamSpec *settings_parse_upstream(const char *url, const char *origin, GError **error)
 {
 	/* libdebuginfod, through libcurl, takes a bare host:port. */
 	bool is_bare = !strstr(url, ":/") && g_ascii_isalnum(*url) && strpbrk(url, ".:");
@@ -48,7 +48,7 @@ static gboolean same_url(const void *a, const void *b)
 
 static bool consider(Search *search, const char *url, const char *origin, GError **error)
 {
-	g_autoptr(UpstreamSpec) upstream = parse_upstream(url, origin, error);
+	g_autoptr(UpstreamSpec) upstream = settings_parse_upstream(url, origin, error);
 	if (!upstream)
 		return false;
 	upstream->inherited = search->inherited;

@@ -1,0 +1,65 @@
+/* The bundle format: a zstd-compressed pax archive that, unpacked, is a static debuginfod server.
+ *
+ * Its first member is BUNDLE_MARKER, holding the format's version. Each other member says what it
+ * is by its path, and carries its checksum, pin, name and headers as extended attributes.
+ * docs/cache.md has the details. */
+#pragma once
+
+#include "cache/store.h"
+
+#define BUNDLE_MARKER "DBGPROXY-BUNDLE"
+#define BUNDLE_FORMAT "1"
+
+/* In recordings/FINGERPRINT/: a recording that is one file, and the first file of a folder. */
+#define RECORDING_FILE "perf.data"
+#define RECORDING_FOLDER_HEAD "data"
+
+/* Whether a file of that folder is part of the recording itself. */
+bool is_recording_part(const char *file_name);
+
+/* Either `key`, or `fingerprint` and `file_name`. */
+typedef struct {
+	CacheKey key;
+	const char *fingerprint, *file_name;
+	const char *name; /* may be NULL, as may the next two */
+	const char *const *headers;
+	const char *checksum; /* only when read */
+	bool pinned;
+} BundleItem;
+
+typedef struct BundleWriter BundleWriter;
+
+/* `fd` is borrowed. */
+BundleWriter *bundle_writer_new(int fd, GError **error);
+void bundle_writer_free(BundleWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BundleWriter, bundle_writer_free)
+
+/* Adds a regular file, which may be one of /proc's, unless the bundle has that item already. */
+bool bundle_add(BundleWriter *writer, const BundleItem *item, int fd, GError **error);
+
+/* Adds every id's and recording's files, least recently used first, so that importing them restores
+ * that order. Files that fail their checksum are left out, and counted in `damaged`. */
+bool bundle_add_cache(BundleWriter *writer, const Cache *cache, bool with_sources,
+                      bool with_recordings, size_t *damaged, GError **error);
+
+typedef struct {
+	size_t files;
+	uint64_t bytes; /* before compression */
+} BundleTotals;
+
+bool bundle_finish(BundleWriter *writer, BundleTotals *totals, GError **error);
+
+/* A member as read. `item` points into the rest. */
+typedef struct {
+	BundleItem item;
+	char **path_parts, **headers;
+	char *name, *checksum;
+} BundleMember;
+
+struct archive_entry;
+
+/* False if the path is none that a bundle has. Without attributes, as in an unpacked bundle, where
+ * `entry` is NULL, the member is pinned and has no checksum. Call bundle_member_done either way. */
+bool bundle_member_read(BundleMember *member, const char *path, struct archive_entry *entry);
+void bundle_member_done(BundleMember *member);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BundleMember, bundle_member_done)

@@ -1,0 +1,234 @@
+#include "base/elf_identity.h"
+#include "base/file.h"
+#include "cache/content.h"
+#include "cache/entry.h"
+#include "cache/import_parts.h"
+#include "cache/info.h"
+#include "cache/layout.h"
+
+#include <string.h>
+
+enum {
+	ROOM_STEP = 16 << 20
+};
+
+static bool pour(Stream *stream, int fd)
+{
+	Cache *cache = stream->importer->cache;
+	struct stat status;
+	if (stream->is_regular && fstat(stream->fd, &status) == 0) {
+		cache_make_room(cache, status.st_size);
+		return copy_contents(stream->fd, fd);
+	}
+	const void *bytes;
+	size_t since_room = 0;
+	for (ssize_t size; (size = stream_read(stream, &bytes)) > 0;) {
+		if (!file_write_all(fd, bytes, size))
+			return false;
+		if ((since_room += size) >= ROOM_STEP) {
+			cache_make_room(cache, ROOM_STEP);
+			since_room = 0;
+		}
+	}
+	return true;
+}
+
+/* NULL if the stream broke or the cache is full. */
+static Draft *draft_of(Stream *stream)
+{
+	Importer *importer = stream->importer;
+	g_autoptr(Draft) draft = draft_new(importer->cache, "import", &importer->fatal);
+	if (!draft)
+		return NULL;
+	if (!pour(stream, draft_fd(draft))) {
+		error_set_from_errno(&importer->fatal, "cannot copy %s to the cache %s", stream->path,
+		                     cache_folder(importer->cache));
+		return NULL;
+	}
+	if (stream->broken && stream->parent && stream->parent->broken && !stream->decoder &&
+	    !importer_is_stopped(importer))
+		stream_problem(stream, "this file, and any after it, could not be imported");
+	/* Symbol indexes know their inputs by size and time, and packages give all files one time, so
+	 * only a recording keeps its own: it tells which files can be those that ran. */
+	if (stream->is_recording)
+		futimens(draft_fd(draft),
+		         (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = stream->modified}});
+	return stream->broken ? NULL : g_steal_pointer(&draft);
+}
+
+static void note_recording(Importer *importer, const BundleItem *item)
+{
+	bool is_file = strcmp(item->file_name, RECORDING_FILE) == 0;
+	if (!is_file && strcmp(item->file_name, RECORDING_FOLDER_HEAD) != 0)
+		return;
+	g_autofree char *folder = entry_folder(importer->cache, ENTRY_RECORDING, item->fingerprint);
+	g_ptr_array_add(importer->totals.recordings,
+	                g_build_filename(folder, is_file ? RECORDING_FILE : NULL, NULL));
+}
+
+static void publish(Stream *stream, Draft *draft, const BundleItem *item)
+{
+	Importer *importer = stream->importer;
+	bool kept = false;
+	PublishOptions options = {
+	    .name = item->name, .headers = item->headers, .pin = item->pinned, .kept_present = &kept};
+	g_autoptr(GError) error = NULL;
+	if (importer->fatal)
+		return;
+	if (item->fingerprint ? !draft_publish_for_recording(draft, item->fingerprint, item->file_name,
+	                                                     &options, &error)
+	                      : !draft_publish(draft, &item->key, &options, &error)) {
+		if (error->code == DBG_ERROR_INVALID)
+			stream_problem(stream, "%s", error->message);
+		else
+			importer->fatal = g_steal_pointer(&error);
+		return;
+	}
+
+	if (item->fingerprint)
+		note_recording(importer, item);
+	else
+		g_hash_table_add(importer->ids, g_memdup2(&item->key.id, sizeof(BuildId)));
+	if (!kept && !item->checksum && !item->fingerprint)
+		g_ptr_array_add(importer->stored, cache_artifact_path(importer->cache, &item->key.id,
+		                                                      item->key.kind, item->key.source));
+	if (kept)
+		importer->totals.already_here++;
+	else if (item->fingerprint)
+		importer->totals.stored_for_recordings++;
+	else
+		importer->totals.stored[item->key.kind]++;
+}
+
+/* The last step of the path's folder. */
+static char *parent_name(const char *path)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	return g_path_get_basename(folder);
+}
+
+/* perf keeps a file in ITS/PATH/ID/, and a package keeps debug files under their ids alone, so that
+ * the package's own name says more. */
+static char *familiar_name(const Stream *stream, const BuildId *id)
+{
+	const Stream *outermost = stream;
+	while (outermost->parent)
+		outermost = outermost->parent;
+	BuildIdHex hex = build_id_hex(id);
+	const char *path = stream->path + (g_str_has_prefix(stream->path, "./") && stream->parent);
+	g_autofree char *parent = parent_name(path);
+	if (strcmp(parent, hex.text) == 0) {
+		g_autofree char *folder = g_path_get_dirname(path);
+		g_autofree char *original = g_path_get_dirname(folder);
+		const char *within = strstr(original, "/.debug/");
+		return g_strdup(within ? within + strlen("/.debug") : original);
+	}
+	if (stream->parent && strstr(path, ".build-id/"))
+		return g_path_get_basename(outermost->path);
+	return g_strdup(path);
+}
+
+/* Whether an ELF file is worth keeping. One that was named by itself and is not gets a reason. */
+static bool examine_elf(Stream *stream, int fd, ElfIdentity *elf)
+{
+	if (!elf_identity_read(elf, fd, NULL) || !elf->whole) {
+		stream_problem(stream, "the ELF file is cut short or damaged");
+		return false;
+	}
+	bool is_useful = elf->has_code || elf->has_dwarf || elf->has_symbols;
+	stream->importer->totals.without_id += elf->id.size == 0;
+	if (stream->depth == 0 && elf->id.size == 0)
+		stream_problem(stream, "the ELF file has no build-id: link it with -Wl,--build-id");
+	else if (stream->depth == 0 && !is_useful)
+		stream_problem(stream, "the ELF file holds no code, symbols or DWARF");
+	return elf->id.size > 0 && is_useful;
+}
+
+static void import_elf(Stream *stream)
+{
+	ElfIdentity elf;
+	/* Most ELF files of a build folder are objects without an id, not worth copying to find out. */
+	if (stream->is_regular && !examine_elf(stream, stream->fd, &elf))
+		return;
+	g_autoptr(Draft) draft = draft_of(stream);
+	if (!draft || !examine_elf(stream, draft_fd(draft), &elf))
+		return;
+	g_autofree char *name = familiar_name(stream, &elf.id);
+	BundleItem item = {.key = {elf.id, ARTIFACT_DEBUGINFO}, .name = name, .pinned = true};
+	if (elf.has_dwarf || !elf.has_code)
+		publish(stream, draft, &item);
+	item.key.kind = ARTIFACT_EXECUTABLE;
+	if (elf.has_code)
+		publish(stream, draft, &item);
+}
+
+/* A symbol list has no notes, so its id is the name of its folder. */
+static bool import_kallsyms(Stream *stream)
+{
+	BundleItem item = {.key.kind = ARTIFACT_KALLSYMS, .name = "[kernel.kallsyms]", .pinned = true};
+	g_autofree char *parent = parent_name(stream->path);
+	if (!g_str_has_suffix(stream->path, "/kallsyms") ||
+	    !build_id_parse(&item.key.id, parent, strlen(parent)))
+		return false;
+	g_autoptr(Draft) draft = draft_of(stream);
+	if (draft)
+		publish(stream, draft, &item);
+	return true;
+}
+
+/* As `perf archive --all` packs one. It has no files of its own, so any unique folder will do. */
+static void import_recording(Stream *stream)
+{
+	stream->is_recording = true;
+	g_autoptr(Draft) draft = draft_of(stream);
+	g_autofree char *sum = draft ? file_checksum(draft_fd(draft), &stream->importer->fatal) : NULL;
+	BundleItem item = {
+	    .fingerprint = sum, .file_name = RECORDING_FILE, .name = stream->path, .pinned = true};
+	if (sum)
+		publish(stream, draft, &item);
+}
+
+void doubt_file(Cache *cache, const char *path)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autoptr(CacheLock) lock = entry_lock(cache, folder, NULL);
+	g_auto(FileInfo) info;
+	file_info_read(&info, path);
+	if (lock)
+		file_info_write(&(FileInfo){info.name, info.headers, (char *[]){NULL}}, path, NULL);
+}
+
+bool import_by_content(Stream *stream)
+{
+	if (stream_starts_with(stream, ELFMAG))
+		import_elf(stream);
+	else if (stream_starts_with(stream, "PERFILE2") && stream->parent)
+		import_recording(stream);
+	else if (stream_starts_with(stream, "PERFILE2") && stream->depth == 0)
+		stream_problem(stream, "this is a recording: dbgprefetch fetches what it needs");
+	else
+		return content_is_kallsyms(stream->head, stream->head_size) && import_kallsyms(stream);
+	return true;
+}
+
+void bundle_twin_done(BundleTwin *twin)
+{
+	g_clear_pointer(&twin->draft, draft_free);
+	g_clear_pointer(&twin->checksum, g_free);
+}
+
+void import_bundle_item(Stream *stream, const BundleItem *item, bool is_link, BundleTwin *twin)
+{
+	if (!is_link) {
+		bundle_twin_done(twin);
+		stream->is_recording = item->fingerprint && is_recording_part(item->file_name);
+		if ((twin->draft = draft_of(stream)))
+			twin->checksum = file_checksum(draft_fd(twin->draft), &stream->importer->fatal);
+	}
+	if (!twin->checksum || (is_link && !item->checksum && item->key.kind != ARTIFACT_EXECUTABLE))
+		return;
+	if (item->checksum && strcmp(item->checksum, twin->checksum) != 0)
+		stream_problem(stream, "the file is damaged: its checksum is wrong");
+	else
+		publish(stream, twin->draft, item);
+}
