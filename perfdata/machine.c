@@ -148,7 +148,7 @@ static void add_mapping(Machine *machine, Process *process, Mapping mapping)
 {
 	/* JIT compilers announce the same memory again at each change of its protection. */
 	const Mapping *old = address_space_find(process->maps, mapping.start);
-	if (old && old->object == mapping.object && old->object->kind == MAPPED_ANONYMOUS &&
+	if (old && old->object->kind == MAPPED_ANONYMOUS && old->object == mapping.object &&
 	    old->end >= mapping.end)
 		return;
 	process->maps = map_store_add(&machine->store, process->maps, &mapping);

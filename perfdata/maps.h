@@ -24,8 +24,8 @@ typedef struct {
 	bool in_header;   /* listed in the build-id table */
 	bool id_by_path; /* perf read the id from the path after recording, perhaps from another file */
 	bool deleted;
-	uint64_t device, inode, inode_generation; /* all zero if not recorded; see makedev() */
 	int32_t pid;                              /* of the first process to map it */
+	uint64_t device, inode, inode_generation; /* all zero if not recorded; see makedev() */
 	/* Wall-clock nanoseconds at its first map, on the evidence of RecordingInfo.recorded_at. */
 	int64_t mapped_at;
 	/* MAPPED_KERNEL: a symbol such as _text, and its address then; zero if that was hidden. */

@@ -96,7 +96,9 @@ static Target *add_target(Prefetch *prefetch, const ObjectQuery *query, PartSet 
 	Job *job = g_hash_table_lookup(prefetch->jobs_by_name, name);
 	if (!job) {
 		job = g_new(Job, 1);
-		*job = (Job){.target = {*query, only}, .prefetch = prefetch, .indexing_link.data = job};
+		*job = (Job){.target = {.query = *query, .only = only},
+		             .prefetch = prefetch,
+		             .indexing_link.data = job};
 		g_hash_table_insert(prefetch->jobs_by_name, g_steal_pointer(&name), job);
 		g_ptr_array_add(prefetch->jobs, job);
 	}

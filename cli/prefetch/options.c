@@ -34,7 +34,7 @@ static const char help[] =
     "      --require-symbols[=PERCENT]\n"
     "                          fail unless that share of the samples (90) can be named\n"
     "      --symfs DIR         look for the recorded paths under DIR first\n"
-    "      --buildid-dir DIR   also look in this build-id cache of perf's\n"
+    "      --buildid-dir DIR   look in this build-id cache of perf's, such as root's\n"
     "      --no-perf-cache     add nothing to your own build-id cache, ~/.debug\n"
     "      --connections N     open at most N to each server (default 64)\n"
     "  -q, --quiet             print no summary, only failures\n"

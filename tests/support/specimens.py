@@ -1,4 +1,10 @@
-"""Small recordings that between them hold every kind of record, to be damaged on purpose."""
+"""Small recordings that between them hold every kind of record, to be damaged on purpose.
+
+Run as a module, it writes them into the folder given.
+"""
+
+import sys
+from pathlib import Path
 
 from support import perf_writer as w
 from support.perf_writer import Event, PerfData
@@ -28,7 +34,6 @@ def busy_machine(*events: Event) -> PerfData:
         data.deferred_chain(8, 5, [LIBRARY, PROGRAM])
         data.comm(8, "other", is_exec=True)
         data.lost(3)
-        data.records.append(w.record(71, w.words(8, 0, 0, 0, 0)) + bytes(8))
         data.finish_round()
     return data
 
@@ -41,9 +46,17 @@ def specimens() -> dict[str, bytes]:
     compressed, compressed2 = busy_machine(dwarf), busy_machine(Event())
     compressed.compress(81, piece=200)
     compressed2.compress(83, piece=200)
+    file, pipe = busy_machine(dwarf, Event(w.FLAT, "cycles")), busy_machine(rich, rich)
+    for data in (file, pipe, compressed, compressed2):
+        data.records.insert(1, w.record(71, w.words(8, 0, 0, 0, 0)) + bytes(8))
     return {
-        "file": busy_machine(dwarf, Event(w.FLAT, "cycles")).as_file(),
-        "pipe": busy_machine(rich, rich).as_pipe(),
+        "file": file.as_file(),
+        "pipe": pipe.as_pipe(),
         "compressed-file": compressed.as_file(),
         "compressed-pipe": compressed2.as_pipe(),
     }
+
+
+if __name__ == "__main__":
+    for name, content in specimens().items():
+        Path(sys.argv[1], name).write_bytes(content)
