@@ -105,9 +105,7 @@ void attempt_init(Attempt *attempt, Goal *goal, Upstream *upstream)
 	*attempt = (Attempt){.goal = goal,
 	                     .upstream = upstream,
 	                     .file = CACHED_FILE_INIT,
-	                     .download = {.cache = goal->engine->cache,
-	                                  .key = &goal->key,
-	                                  .limit = goal->engine->max_file_size}};
+	                     .download = {.cache = goal->engine->cache, .key = &goal->key}};
 	if (!end_without_asking(attempt))
 		attempt_enqueue(attempt);
 }

@@ -7,10 +7,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define ELF_MAX (UINT64_C(16) << 30)
+
 enum {
 	SOURCE_MAX = 256 << 20,
-	HEADERS_MAX = 6,
-	HEADER_LENGTH_MAX = 2048,
+	HEADER_BYTES_MAX = 3072,
 	/* Past this size, a body that expands by more than the ratio is asked for uncompressed. */
 	EXPANSION_GRACE = 32 << 20,
 	EXPANSION_RATIO = 100,
@@ -50,8 +51,7 @@ ExchangeOptions download_prepare(Download *download)
 
 static bool check_size(Download *download, uint64_t size)
 {
-	uint64_t limit =
-	    download->key->kind == ARTIFACT_SOURCE ? MIN(download->limit, SOURCE_MAX) : download->limit;
+	uint64_t limit = download->key->kind == ARTIFACT_SOURCE ? SOURCE_MAX : ELF_MAX;
 	return size <= limit ||
 	       refuse(download, "its file is over the limit of %" PRIu64 " bytes", limit);
 }
@@ -59,16 +59,18 @@ static bool check_size(Download *download, uint64_t size)
 static void keep_headers(Download *download, const Exchange *exchange)
 {
 	download->headers = g_ptr_array_new_null_terminated(0, g_free, TRUE);
+	size_t total = 0;
 	for (struct curl_header *header = NULL;
-	     download->headers->len < HEADERS_MAX &&
 	     (header = curl_easy_nextheader(exchange->curl, CURLH_HEADER, -1, header));) {
 		g_autofree char *name = g_ascii_strup(header->name, -1);
 		if (!g_str_has_prefix(name, "X-DEBUGINFOD-") || g_str_equal(name, "X-DEBUGINFOD-SIZE") ||
 		    name[strspn(name, G_CSET_A_2_Z G_CSET_DIGITS "-")] || !*header->value)
 			continue;
 		g_autofree char *line = g_strconcat(name, ": ", header->value, NULL);
-		if (strlen(line) <= HEADER_LENGTH_MAX)
-			g_ptr_array_add(download->headers, text_printable(line));
+		g_autofree char *printable = text_printable(line);
+		total += strlen(printable);
+		if (total <= HEADER_BYTES_MAX)
+			g_ptr_array_add(download->headers, g_steal_pointer(&printable));
 	}
 }
 
@@ -92,7 +94,6 @@ static bool begin_file(Download *download, const Exchange *exchange)
 		return false;
 	keep_headers(download, exchange);
 	download->validator = download->encoded ? NULL : find_validator(exchange);
-	cache_make_room(download->cache, download->size);
 	g_autofree char *label = g_strjoin(" ", build_id_hex(&download->key->id).text,
 	                                   artifact_kind_name(download->key->kind), NULL);
 	download->draft = draft_new(download->cache, label, &download->refusal);
@@ -153,8 +154,10 @@ bool download_receive(Download *download, const Exchange *exchange, const char *
 		download->uncompressed = true;
 		return false;
 	}
-	if (!download->size && before / ROOM_STEP != after / ROOM_STEP)
-		cache_make_room(download->cache, ROOM_STEP);
+	/* Step by step, so that a false size cannot empty the cache. */
+	if (before == 0 || before / ROOM_STEP != after / ROOM_STEP)
+		cache_make_room(download->cache,
+		                download->size ? MIN(download->size - before, ROOM_STEP) : ROOM_STEP);
 	if (!file_write_all(draft_fd(download->draft), bytes, size))
 		return fail(&download->refusal, DBG_ERROR_FAILED, "cannot write to the cache: %s",
 		            g_strerror(errno));

@@ -10,7 +10,6 @@
 typedef struct {
 	Cache *cache;
 	const CacheKey *key;
-	uint64_t limit;
 
 	Draft *draft;
 	GPtrArray *headers; /* the X-DEBUGINFOD lines to replay */
@@ -24,7 +23,7 @@ typedef struct {
 	bool encoded, uncompressed;
 } Download;
 
-/* Start from a Download with only its first three fields set. */
+/* Start from a Download with only its first two fields set. */
 void download_done(Download *download);
 
 /* The options for the next exchange, which resume the body where that is safe. */

@@ -12,7 +12,6 @@ typedef struct {
 	Cache *cache;
 	CacheIndex *index;
 	CURLM *multi;
-	uint64_t max_file_size;
 	GPtrArray *upstreams;
 	GQueue lookups;       /* all of them */
 	GHashTable *joinable; /* the lookups that a request may join, by their paths */

@@ -119,7 +119,6 @@ static void engine_init(Engine *engine, const FetchOptions *options)
 	*engine = (Engine){.cache = options->cache,
 	                   .index = cache_index_open(options->cache),
 	                   .multi = curl_multi_init(),
-	                   .max_file_size = options->max_file_size ?: FETCH_MAX_FILE_SIZE,
 	                   .upstreams = g_ptr_array_new_with_free_func((GDestroyNotify)upstream_free),
 	                   .joinable = g_hash_table_new(g_str_hash, g_str_equal)};
 	unsigned connections = options->connections ?: DEFAULT_CONNECTIONS;

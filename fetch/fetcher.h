@@ -14,10 +14,7 @@ typedef struct {
 	Cache *cache;               /* outlives the fetcher */
 	const GPtrArray *upstreams; /* of UpstreamSpec, copied; NULL or empty means offline */
 	unsigned connections;       /* to each upstream; 0 for 16. HTTP/2 carries 100 requests on one */
-	uint64_t max_file_size;     /* 0 for FETCH_MAX_FILE_SIZE */
 } FetchOptions;
-
-#define FETCH_MAX_FILE_SIZE (UINT64_C(16) << 30)
 
 typedef enum {
 	FETCH_DOWNLOADED,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-	HEADERS_MAX = 8192
+	HEADERS_MAX = 4096
 };
 
 static enum MHD_Result take_header(void *data, G_GNUC_UNUSED enum MHD_ValueKind kind,
@@ -60,10 +60,10 @@ bool admit_request(Request *request, const char *method)
 	if (request->is_over_limit)
 		request_send_unknown(request, "the proxy has too many connections");
 	else if (strlen(request->url) > ROUTE_URL_MAX)
-		request_refuse(request, MHD_HTTP_URI_TOO_LONG, "the URL is over the limit of 8 KiB");
+		request_refuse(request, MHD_HTTP_URI_TOO_LONG, "the URL is over the limit of 4 KiB");
 	else if (headers->size > HEADERS_MAX)
 		request_refuse(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
-		               "the headers are over the limit of 8 KiB");
+		               "the headers are over the limit of 4 KiB");
 	else if (options->token && !bears_token(headers->authorization, options->token))
 		request_refuse(request, MHD_HTTP_UNAUTHORIZED,
 		               "send this proxy's token as 'Authorization: Bearer TOKEN'");

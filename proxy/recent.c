@@ -3,11 +3,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum {
 	BUDGET = 12 << 20,
 	ENTRY_OVERHEAD = 2048,
-	TOUCH_MICROSECONDS = 1000,
+	TRUST_MICROSECONDS = 500,
+	MISS_SLOTS = 1024,
 };
 
 typedef struct {
@@ -15,7 +17,7 @@ typedef struct {
 	char *path;
 	struct stat status;
 	size_t cost;
-	_Atomic int64_t touched_at;
+	_Atomic int64_t checked_at;
 } Entry;
 
 struct Recent {
@@ -23,6 +25,7 @@ struct Recent {
 	pthread_rwlock_t lock;
 	GHashTable *entries;
 	size_t cost;
+	_Atomic uint64_t misses[MISS_SLOTS];
 };
 
 static void entry_free(void *data)
@@ -57,23 +60,24 @@ static bool is_current(const Entry *entry)
 	       memcmp(&now.st_mtim, &entry->status.st_mtim, sizeof now.st_mtim) == 0;
 }
 
-static void note_use(Recent *recent, Entry *entry)
+static bool may_use(Recent *recent, Entry *entry)
 {
 	int64_t now = g_get_monotonic_time();
-	if (now - atomic_load_explicit(&entry->touched_at, memory_order_relaxed) < TOUCH_MICROSECONDS)
-		return;
-	atomic_store_explicit(&entry->touched_at, now, memory_order_relaxed);
+	if (now - atomic_load_explicit(&entry->checked_at, memory_order_relaxed) < TRUST_MICROSECONDS)
+		return true;
+	if (!is_current(entry))
+		return false;
+	atomic_store_explicit(&entry->checked_at, now, memory_order_relaxed);
 	cache_touch(recent->cache, entry->path);
+	return true;
 }
 
 bool recent_answer(Recent *recent, const char *url, struct MHD_Connection *connection)
 {
 	pthread_rwlock_rdlock(&recent->lock);
 	Entry *entry = g_hash_table_lookup(recent->entries, url);
-	bool answered = entry && is_current(entry) &&
+	bool answered = entry && may_use(recent, entry) &&
 	                MHD_queue_response(connection, MHD_HTTP_OK, entry->response) == MHD_YES;
-	if (answered)
-		note_use(recent, entry);
 	pthread_rwlock_unlock(&recent->lock);
 	return answered;
 }
@@ -95,4 +99,22 @@ void recent_add(Recent *recent, const char *url, const CachedFile *file, Respons
 	}
 	g_hash_table_insert(recent->entries, g_strdup(url), entry);
 	pthread_rwlock_unlock(&recent->lock);
+}
+
+/* A hash of the URL and of the present moment, so that it ceases to match by itself. */
+static uint64_t miss_stamp(const char *url)
+{
+	return XXH3_64bits_withSeed(url, strlen(url), g_get_monotonic_time() / TRUST_MICROSECONDS);
+}
+
+void recent_add_miss(Recent *recent, const char *url)
+{
+	uint64_t stamp = miss_stamp(url);
+	atomic_store_explicit(&recent->misses[stamp % MISS_SLOTS], stamp, memory_order_relaxed);
+}
+
+bool recent_is_miss(Recent *recent, const char *url)
+{
+	uint64_t stamp = miss_stamp(url);
+	return atomic_load_explicit(&recent->misses[stamp % MISS_SLOTS], memory_order_relaxed) == stamp;
 }

@@ -1,7 +1,8 @@
 /* Ready responses for the small files that were served lately, by URL, in bounded memory.
  *
- * Each use checks that the cache still holds that very file, so nothing here goes stale. Any thread
- * may call anything. */
+ * What was true of a URL is trusted for half a millisecond, which is less than any command that
+ * changes the cache takes to run. After that, a response is used only if the cache still holds that
+ * very file. Any thread may call anything. */
 #pragma once
 
 #include "proxy/response.h"
@@ -16,3 +17,7 @@ bool recent_answer(Recent *recent, const char *url, struct MHD_Connection *conne
 
 /* Takes a response that holds all of `file` in memory. */
 void recent_add(Recent *recent, const char *url, const CachedFile *file, Response *response);
+
+/* For a miss that stands, so that a crowd asking for it costs no look at the disk. */
+void recent_add_miss(Recent *recent, const char *url);
+bool recent_is_miss(Recent *recent, const char *url);

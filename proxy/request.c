@@ -114,6 +114,8 @@ void request_send_absent(Request *request, Answer answer, unsigned miss_seconds)
 {
 	request_count(request, answer, NULL);
 	g_autofree char *hops = request_hops(request);
+	if (miss_seconds > 1)
+		recent_add_miss(request->server->recent, request->url);
 	if (!hops) {
 		MHD_queue_response(request->connection, MHD_HTTP_NOT_FOUND, request->server->not_found);
 		return;

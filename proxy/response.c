@@ -8,7 +8,8 @@
 #include <time.h>
 
 enum {
-	BLOCK_SIZE = 64 << 10
+	BLOCK_SIZE = 64 << 10,
+	NAME_LENGTH_MAX = 1024,
 };
 
 void response_add_header(Response *response, const char *name, const char *format, ...)
@@ -90,8 +91,10 @@ static void replay_headers(Response *response, const Extent *extent)
 		    !(extent->is_section && strstr(parts[0], "SIGNATURE")))
 			MHD_add_response_header(response, parts[0], parts[1]);
 	}
-	if (extent->file->name && !MHD_get_response_header(response, "X-DEBUGINFOD-FILE"))
-		MHD_add_response_header(response, "X-DEBUGINFOD-FILE", extent->file->name);
+	const char *name = extent->file->name;
+	if (name && strlen(name) <= NAME_LENGTH_MAX &&
+	    !MHD_get_response_header(response, "X-DEBUGINFOD-FILE"))
+		MHD_add_response_header(response, "X-DEBUGINFOD-FILE", name);
 }
 
 Response *response_file(const Extent *extent, uint64_t start, uint64_t length)

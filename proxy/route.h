@@ -4,7 +4,7 @@
 #include "cache/store.h"
 
 enum {
-	ROUTE_URL_MAX = 8192
+	ROUTE_URL_MAX = 4096
 };
 
 typedef enum {

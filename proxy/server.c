@@ -16,7 +16,7 @@ enum {
 	/* Beyond the limit, this many more are accepted in order to be told so. */
 	CONNECTIONS_TO_REFUSE = 128,
 	DESCRIPTORS_RESERVED = 256,
-	CONNECTION_MEMORY = 20 << 10,
+	CONNECTION_MEMORY = 12 << 10, /* for both sets of headers; cleared at every request */
 	IDLE_SECONDS = 30,
 	DRAIN_SECONDS = 2,
 };
@@ -29,15 +29,27 @@ static void answer_routed(Request *request)
 		pages_answer(request);
 }
 
-static void answer_admitted(Request *request)
+static bool answer_as_lately(Request *request)
 {
 	Server *server = request->server;
-	if (!request->headers.range && !request->headers.max_size &&
-	    recent_answer(server->recent, request->url, request->connection)) {
-		fetcher_count(server->fetcher, LOOKUP_HIT);
-		request_count(request, ANSWER_HIT, NULL);
-		return;
+	const RequestHeaders *headers = &request->headers;
+	if (headers->range || headers->max_size)
+		return false;
+	/* Another proxy must be told how long the miss has left. */
+	if (!headers->via && recent_is_miss(server->recent, request->url)) {
+		fetcher_count(server->fetcher, LOOKUP_KNOWN_MISS);
+		request_send_absent(request, ANSWER_ABSENT, 0);
+		return true;
 	}
+	if (!recent_answer(server->recent, request->url, request->connection))
+		return false;
+	fetcher_count(server->fetcher, LOOKUP_HIT);
+	request_count(request, ANSWER_HIT, NULL);
+	return true;
+}
+
+static void answer_afresh(Request *request)
+{
 	g_autoptr(GError) error = NULL;
 	request->is_routed = true;
 	if (route_parse(&request->route, request->url, &error))
@@ -65,8 +77,8 @@ static enum MHD_Result on_request(G_GNUC_UNUSED void *server, struct MHD_Connect
 		return MHD_NO;
 	} else if (request->is_routed) {
 		answer_routed(request);
-	} else {
-		answer_admitted(request);
+	} else if (!answer_as_lately(request)) {
+		answer_afresh(request);
 	}
 	return MHD_YES;
 }
@@ -102,6 +114,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
 		    .fd =
 		        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
 		    .is_over_limit = atomic_fetch_add(&server->connections, 1) >= server->max_connections};
+		socket_set_resetting(request->fd, true);
 		return;
 	}
 	/* A reset would discard the end of the last answer. */
@@ -186,7 +199,6 @@ Server *server_start(Listener *listener, const ServerOptions *options, GError **
 	server->fetcher = fetcher_new(
 	    &(FetchOptions){.cache = options->cache, .upstreams = options->upstreams}, error);
 	if (server->fetcher) {
-		socket_set_resetting(listener->fd, true); /* which each connection inherits */
 		server->daemon = start_daemon(server, g_steal_fd(&listener->fd));
 		if (server->daemon)
 			return server;

@@ -40,6 +40,15 @@ def test_a_file_is_fetched_once_and_replayed_with_its_headers(
     assert request.headers["user-agent"].startswith("dbgproxy/")
 
 
+def test_the_longest_request_fits_beside_the_longest_answer(
+    proxy: Proxy, upstream: Upstream
+) -> None:
+    path = artifact_path(new_id(), "source", "/" + "a" * 4000)
+    flood = {f"X-DEBUGINFOD-N{number}": "v" * 100 for number in range(100)}
+    upstream.script(path, Reply(b"int x;\n", headers=flood))
+    assert proxy.get(path, {"X-Long": "a" * 3900}).body == b"int x;\n"
+
+
 def test_head_range_and_maxsize(proxy: Proxy, upstream: Upstream) -> None:
     files = debug_files(1 << 20)
     path, size = upstream.add(files.id, "debuginfo", files.debug), len(files.debug)
@@ -136,9 +145,9 @@ def test_bad_requests_are_refused_with_a_reason(proxy: Proxy, upstream: Upstream
         (400, "/buildid/ab/source/..", {}, "GET"),
         (404, "/buildid/ab/kallsyms", {}, "GET"),
         (404, "/index.sqlite", {}, "GET"),
-        (414, "/buildid/ab/source/" + "a" * 9000, {}, "GET"),
+        (414, "/buildid/ab/source/" + "a" * 5000, {}, "GET"),
         (414, "/buildid/ab/source/" + "a" * 30000, {}, "GET"),
-        (431, good, {"X-Long": "a" * 9000}, "GET"),
+        (431, good, {"X-Long": "a" * 5000}, "GET"),
         (405, good, {}, "POST"),
         (403, good, {"Host": "rebound.example:8033"}, "GET"),
         (403, good, {"Host": "127.0.0.1.example"}, "GET"),

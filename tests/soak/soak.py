@@ -64,8 +64,8 @@ class Soak:
         self.over = threading.Event()
         self.pinned: list[DebugFiles] = []
         self.address = f"127.0.0.1:{free_port()}"
-        self.steady, self.victim = Proxy(box), Proxy(box, listen=self.address)
         self.report = self.prepare_report()
+        self.steady, self.victim = Proxy(box), Proxy(box, listen=self.address)
 
     def prepare_report(self) -> str:
         """A recording whose names can come only from an imported, and so pinned, file."""

@@ -218,7 +218,7 @@ class Proxy:
         env: Optional[Mapping[str, str]] = None,
         **popen: Any,
     ) -> None:
-        self._log = tempfile.NamedTemporaryFile(dir=box.folder, prefix="proxy-log-")
+        self._log = tempfile.TemporaryFile(dir=box.folder)
         command = ("dbgproxy", "--listen", listen, *options)
         streams = {"stdout": subprocess.PIPE, "stderr": self._log}
         self.process = box.start(*command, env=env, text=True, **streams, **popen)
@@ -247,7 +247,7 @@ class Proxy:
         self.process.wait()
 
     def log(self) -> str:
-        return Path(self._log.name).read_text()
+        return Path(f"/proc/self/fd/{self._log.fileno()}").read_text()
 
     def connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE_SECONDS * 2)
