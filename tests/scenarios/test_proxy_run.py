@@ -37,6 +37,10 @@ def test_the_command_gets_a_proxy_and_a_client_cache_of_its_own(
     assert done.stderr.endswith("3 lookups: 0 cached, 1 fetched, 2 absent, 0 JIT, 0 failed\n")
     assert (box.folder / "m").read_text() == f"{absent} executable\n{absent} source /a b.c\n"
 
+    upstream.add(absent, "source", b"int x;\n", "/a b.c")
+    box.run("dbgprefetch", "--cache", "elsewhere", "--upstream", upstream.url, "--ids", "m")
+    assert len(list(box.folder.glob(f"elsewhere/buildid/{absent}/source-*"))) == 1
+
 
 def test_exit_statuses(box: Sandbox) -> None:
     (box.folder / "plain").touch()
