@@ -64,7 +64,8 @@ static bool write_view(View *view, const Arguments *arguments, Destination *dest
 static bool write_header_only(Recording *recording, Destination *destination, GError **error)
 {
 	/* A pipe's header arrives with its first records. */
-	g_autoptr(SampleBatch) batch = recording_read(recording, error);
+	SampleBatch *batch = recording_read(recording, error);
+	g_clear_pointer(&batch, sample_batch_free);
 	if (*error)
 		return false;
 	header_write(recording, &destination->output.buffer);

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
 	uint32_t module;
 	uint64_t samples; /* with a frame in it that has no name */
+	uint64_t sampled; /* in which that is the innermost frame */
 } Lack;
 
 static bool lacks_symbols(const Module *module)
@@ -32,10 +33,10 @@ static bool is_unnamed(Profile *profile, uint32_t location)
 	return !profile->functions.items[frames[count - 1].function].name;
 }
 
-static bool is_listed(const Link *links, uint32_t list, uint32_t module)
+static bool is_listed(const GArray *links, uint32_t list, uint32_t module)
 {
-	while (list != PROFILE_NONE && links[list].module != module)
-		list = links[list].rest;
+	while (list != PROFILE_NONE && g_array_index(links, Link, list).module != module)
+		list = g_array_index(links, Link, list).rest;
 	return list != PROFILE_NONE;
 }
 
@@ -52,28 +53,33 @@ static void count_unnamed(View *view, Lack *lacks)
 	if (!any)
 		return;
 
-	VECTOR(Link) links = {0};
+	g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(Link));
 	g_autofree uint32_t *lists = g_new0(uint32_t, profile->stacks.count + 1);
 	for (size_t i = 0; i < profile->stacks.count; i++) {
 		Stack stack = profile->stacks.items[i];
 		uint32_t module = profile->locations.items[stack.location].module;
 		lists[i] = stack.caller == PROFILE_NONE ? PROFILE_NONE : lists[stack.caller];
-		if (unnamed[stack.location] && !is_listed(links.items, lists[i], module)) {
-			vector_push(&links, (Link){module, lists[i]});
-			lists[i] = links.count - 1;
+		if (unnamed[stack.location] && !is_listed(links, lists[i], module)) {
+			g_array_append_vals(links, &(Link){module, lists[i]}, 1);
+			lists[i] = links->len - 1;
 		}
 	}
 	for (size_t i = 0; i < view->shown.count; i++) {
 		const Sum *sum = &view->shown.items[i];
-		for (uint32_t at = lists[sum->stack]; at < links.count; at = links.items[at].rest)
-			lacks[links.items[at].module].samples += sum->weight.samples;
+		uint32_t location = profile->stacks.items[sum->stack].location;
+		if (unnamed[location])
+			lacks[profile->locations.items[location].module].sampled += sum->weight.samples;
+		for (uint32_t at = lists[sum->stack]; at != PROFILE_NONE;
+		     at = g_array_index(links, Link, at).rest)
+			lacks[g_array_index(links, Link, at).module].samples += sum->weight.samples;
 	}
-	vector_done(&links);
 }
 
 static int compare_lacks(const void *left, const void *right)
 {
 	const Lack *a = left, *b = right;
+	if (a->sampled != b->sampled)
+		return a->sampled > b->sampled ? -1 : 1;
 	if (a->samples != b->samples)
 		return a->samples > b->samples ? -1 : 1;
 	return a->module < b->module ? -1 : 1;
@@ -121,12 +127,14 @@ static void note_missing_symbols(View *view, const Arguments *arguments)
 		const Module *module = &profile->modules.items[lacks[i].module];
 		can_fetch |= module->id.size || object_files(module->object)->id.size;
 		if (i < LISTED_OBJECTS)
-			command_note("%s lacks symbols: %.2f%% of the samples have unnamed frames in it",
-			             module->path, percent_of(lacks[i].samples, total));
+			command_note("%s lacks symbols: its unnamed code has %.2f%% of the samples (%.2f%% "
+			             "with callees)",
+			             module->path, percent_of(lacks[i].sampled, total),
+			             percent_of(lacks[i].samples, total));
 	}
 	if (count > LISTED_OBJECTS)
 		command_note("so do %zu more objects, with %.2f%% or less each", count - LISTED_OBJECTS,
-		             percent_of(lacks[LISTED_OBJECTS].samples, total));
+		             percent_of(lacks[LISTED_OBJECTS].sampled, total));
 	if (can_fetch)
 		suggest_fetching(arguments, recording_info(profile->recording));
 }

@@ -73,8 +73,15 @@ static inline void add_callee(Branches *branches, uint32_t node)
 	uint32_t copy = copy_of(branches, node);
 	if (copy != PROFILE_NONE)
 		weight = weight_less(weight, node_at(branches, copy)->total);
-	if (weight.samples)
-		vector_push(&branches->members, (Member){node, weight});
+	if (!weight.samples)
+		return;
+	vector_push(&branches->members, (Member){node, frame_of(branches, node), weight});
+	/* A branch's members lie all over the tree, and their children are wanted next. */
+	uint32_t child = node_at(branches, node)->first_child;
+	if (child < branches->tree_size) {
+		__builtin_prefetch(node_at(branches, child));
+		__builtin_prefetch(&branches->node_slots[child]);
+	}
 }
 
 /* With callers first, the row's own samples show their whole chains, and the others show what lies
@@ -110,7 +117,9 @@ static void add_caller(Branches *branches, size_t first, Member member)
 		weight_add(&branches->members.items[*slot].weight, member.weight);
 	} else {
 		*slot = branches->members.count;
+		member.frame = frame_of(branches, member.node);
 		vector_push(&branches->members, member);
+		__builtin_prefetch(node_at(branches, node_at(branches, member.node)->parent));
 	}
 }
 
@@ -122,7 +131,7 @@ static void start_from_callees(Branches *branches, const Row *row)
 		if (frame_of(branches, node) == PROFILE_NONE)
 			node = node_at(branches, node)->parent;
 		if (entries[i].weight.samples)
-			add_caller(branches, 0, (Member){node, entries[i].weight});
+			add_caller(branches, 0, (Member){.node = node, .weight = entries[i].weight});
 	}
 }
 
@@ -140,7 +149,7 @@ static void sort_members(Branches *branches, Fork fork, size_t first)
 		vector_push(&branches->unsorted, branches->members.items[i]);
 	for (size_t i = 0; i < branches->unsorted.count; i++) {
 		Member member = branches->unsorted.items[i];
-		Branch *branch = &all[branches->frame_slots[frame_of(branches, member.node)]];
+		Branch *branch = &all[branches->frame_slots[member.frame]];
 		branches->members.items[branch->first_member + branch->member_count++] = member;
 	}
 }
@@ -151,7 +160,7 @@ static Fork group_members(Branches *branches, size_t first)
 	Fork fork = {.first = branches->branches.count};
 	for (size_t i = first; i < branches->members.count; i++) {
 		const Member *member = &branches->members.items[i];
-		uint32_t frame = frame_of(branches, member->node);
+		uint32_t frame = member->frame;
 		uint32_t *slot = &branches->frame_slots[frame];
 		if (*slot - fork.first >= fork.count || branches->branches.items[*slot].frame != frame) {
 			*slot = fork.first + fork.count++;

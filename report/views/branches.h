@@ -8,7 +8,7 @@
 #include "report/views/rows.h"
 
 typedef struct {
-	uint32_t node;
+	uint32_t node, frame;
 	Weight weight;
 } Member;
 

@@ -27,7 +27,7 @@ static inline char *buffer_extend(Buffer *buffer, size_t size)
 
 static inline void buffer_add_bytes(Buffer *buffer, const void *bytes, size_t size)
 {
-	if (size)
+	if (bytes)
 		memcpy(buffer_extend(buffer, size), bytes, size);
 }
 

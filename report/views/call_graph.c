@@ -13,7 +13,8 @@ enum {
 
 /* A whole chain of the flat and folded styles. */
 typedef struct {
-	Weight weight;
+	Weight weight; /* of the samples that end with it */
+	Weight shown;
 	Slice text;
 } Chain;
 
@@ -249,7 +250,7 @@ static void write_tree(CallGraph *graph, const Row *row, Fork fork)
 	buffer_fill(out, '\n', drawn || fork.count);
 }
 
-static void add_chain(CallGraph *graph, Weight weight)
+static void add_chain(CallGraph *graph, Weight weight, Weight with_longer)
 {
 	bool flat = graph->options->style == GRAPH_FLAT;
 	size_t start = graph->chain_bytes.count;
@@ -258,7 +259,9 @@ static void add_chain(CallGraph *graph, Weight weight)
 		add_step(graph, &graph->chain_bytes, graph->branches.path.items[i]);
 	}
 	buffer_add(&graph->chain_bytes, flat ? "\n\n" : "\n");
-	vector_push(&graph->chains, (Chain){weight, buffer_since(&graph->chain_bytes, start)});
+	/* perf's flat style counts the longer chains that begin with this one; its folded does not. */
+	vector_push(&graph->chains, (Chain){weight, flat ? with_longer : weight,
+	                                    buffer_since(&graph->chain_bytes, start)});
 }
 
 static void collect_chains(CallGraph *graph, Fork fork)
@@ -270,7 +273,7 @@ static void collect_chains(CallGraph *graph, Fork fork)
 		Fork next = branches_follow(branches, branch);
 		Weight ending = weight_less(branch.weight, next.weight);
 		if (ending.samples && ending.period >= graph->least)
-			add_chain(graph, ending);
+			add_chain(graph, ending, branch.weight);
 		branches_prune(branches, &next, graph->least);
 		collect_chains(graph, next);
 		branches_return(branches, mark);
@@ -293,7 +296,7 @@ static void write_chains(CallGraph *graph, Fork fork)
 		qsort(graph->chains.items, count, sizeof(Chain), compare_chains);
 	for (size_t i = 0; i < count && (!limit || i < limit) && output_commit(graph->output); i++) {
 		buffer_add(&graph->output->buffer, graph->options->style == GRAPH_FLAT ? CLOSED_LEVEL : "");
-		write_value(graph, graph->chains.items[i].weight, graph->event_total);
+		write_value(graph, graph->chains.items[i].shown, graph->event_total);
 		buffer_add_slice(&graph->output->buffer, &graph->chain_bytes, graph->chains.items[i].text);
 	}
 }

@@ -168,5 +168,5 @@ static bool write_flamegraph(View *view, G_GNUC_UNUSED GError **error)
 	return true;
 }
 
-const Format FORMAT_FLAMEGRAPH = {"flamegraph", .needs_lines = true, .is_file = true,
-                                  .write = write_flamegraph};
+const Format FORMAT_FLAMEGRAPH = {"flamegraph", .needs_lines = true, .needs_threads = true,
+                                  .is_file = true, .write = write_flamegraph};

@@ -161,16 +161,36 @@ function colour(kind, variation, faded)
 	return `hsl(${HUES[kind] + variation % 23 - 11} ${saturation}% ${lightness}%)`;
 }
 
+const grey = () => state.dark ? '#3b3e46' : '#dddbd5';
+
 function colourOf(box)
 {
 	if (!box.parent)
-		return state.dark ? '#3b3e46' : '#dddbd5';
+		return grey();
 	const variation = Math.imul(data.functions[3 * box.id] + 1, 0x9e3779b1) >>> 16;
 	if (state.matches && state.matches[box.id])
 		return colour('match', variation, false);
 	const flags = flagsOf(box.id);
 	const kind = flags & INLINED ? 'inlined' : flags & KERNEL ? 'kernel' : 'user';
 	return colour(kind, variation, state.matches || box.depth < state.zoomed.depth);
+}
+
+/* Children too narrow to draw become one grey strip, or they would look like the parent's own time.
+ */
+function layOutChildren(item, scale, row)
+{
+	let x = item.x;
+	item.narrow = 0;
+	for (const child of childrenOf(item.box)) {
+		const width = child.period * scale;
+		if (width >= LEAST_WIDTH) {
+			row.push({box : child, x, width});
+			x += width;
+		} else {
+			item.narrow += width;
+		}
+	}
+	item.narrowX = x;
 }
 
 function layOut()
@@ -182,14 +202,8 @@ function layOut()
 	for (let row = rows.at(-1); row.length; rows.push(row)) {
 		const above = row;
 		row = [];
-		for (let {box, x} of above) {
-			for (const child of childrenOf(box)) {
-				if (!(child.period * scale >= LEAST_WIDTH))
-					break;
-				row.push({box : child, x, width : child.period * scale});
-				x += child.period * scale;
-			}
-		}
+		for (const item of above)
+			layOutChildren(item, scale, row);
 	}
 	element('extent').style.height = `${rows.length * ROW_HEIGHT}px`;
 	element('reset').disabled = state.zoomed === state.root;
@@ -198,9 +212,16 @@ function layOut()
 
 function withoutTemplateArguments(name)
 {
-	for (let shorter; (shorter = name.replace(/(\w)<[^<>]*>/g, '$1‹…›')) !== name;)
-		name = shorter;
-	return name;
+	let depth = 0;
+	const shorter = name.replace(/operator[<>=-]+|->|[^]/g, (token, at) => {
+		if (token === '<' && (depth || /[^<:& ]/.test(name[at - 1] ?? ' ')))
+			return depth++ ? '' : '<…>';
+		if (!depth)
+			return token;
+		depth -= token === '>';
+		return '';
+	});
+	return depth ? name : shorter;
 }
 
 function drawLabel(context, {box, x, width}, y, characterWidth)
@@ -208,7 +229,7 @@ function drawLabel(context, {box, x, width}, y, characterWidth)
 	const room = Math.floor((width - 6) / characterWidth);
 	let label = nameOf(box.id);
 	if (label.length > room)
-		label = box.shortName ??= withoutTemplateArguments(label.slice(0, 4096));
+		label = box.shortName ??= withoutTemplateArguments(label);
 	if (label.length > room)
 		label = label.slice(0, room - 1) + '…';
 	context.fillStyle = state.dark ? '#f4f2ee' : '#1d1c1a';
@@ -225,12 +246,16 @@ function draw()
 	context.scale(devicePixelRatio, devicePixelRatio);
 	context.font = '12px ui-monospace, monospace';
 	const characterWidth = context.measureText('m').width, top = graph.scrollTop;
-	const first = Math.max(Math.floor(top / ROW_HEIGHT), 0);
-	for (const row of state.rows.slice(first, first + height / ROW_HEIGHT + 2)) {
+	const first = Math.max(Math.floor(top / ROW_HEIGHT) - 1, 0);
+	for (const row of state.rows.slice(first, first + height / ROW_HEIGHT + 3)) {
 		for (const item of row) {
 			const y = item.box.depth * ROW_HEIGHT - top;
 			context.fillStyle = colourOf(item.box);
 			context.fillRect(item.x, y, item.width - (item.width > 3 ? 1 : 0), ROW_HEIGHT - 1);
+			if (item.narrow > 1) {
+				context.fillStyle = grey();
+				context.fillRect(item.narrowX, y + ROW_HEIGHT, item.narrow - 1, ROW_HEIGHT - 1);
+			}
 			/* Inlined code in the kernel has both colours. */
 			if (item.box.parent && flagsOf(item.box.id) === (INLINED | KERNEL)) {
 				context.fillStyle = colour('kernel', 11, state.matches);
@@ -463,6 +488,7 @@ canvas.onclick = event => boxAt(event) && zoomTo(boxAt(event));
 canvas.onmousemove = showTooltip;
 canvas.onmouseleave = () => tooltip.hidden = true;
 graph.onscroll = draw;
+graph.onfocus = () => focusOn(state.focused || state.zoomed);
 window.onresize = layOut;
 
 listEvents();

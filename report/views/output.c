@@ -11,7 +11,7 @@ static const char *const STYLE_CODES[] = {
 static size_t unit_length(const Buffer *buffer, Slice line)
 {
 	const char *text = buffer->items + line.offset;
-	size_t length = g_utf8_skip[(unsigned char)*text];
+	size_t length = g_utf8_next_char(text) - text;
 	if (*text == '\033') {
 		while (length < line.size && !g_ascii_isalpha(text[length - 1]))
 			length++;

@@ -101,12 +101,11 @@ static void add_description(Encoder *encoder)
 	if (!encoder->column_count)
 		add_value_type(encoder, "samples", "count");
 	Interval times = view->sample_times;
-	add_part(encoder,
-	         (Pprof__Profile){
-	             .start_nanoseconds = recording_info(view->profile->recording)->recorded_at,
-	             .duration_nanoseconds = times.last - MIN(times.first, times.last),
-	             .default_value_type = default_type,
-	         });
+	add_part(encoder, (Pprof__Profile){
+
+	                      .duration_nanoseconds = times.last - MIN(times.first, times.last),
+	                      .default_value_type = default_type,
+	                  });
 }
 
 static void add_mapping(Encoder *encoder, uint32_t index)
@@ -291,5 +290,9 @@ static void note_load_biases(View *view, const ProfileSample *sample)
 	view->stacks_seen = MAX(view->stacks_seen, sample->stack + 1);
 }
 
-const Format FORMAT_PPROF = {"pprof", .needs_lines = true, .is_file = true,
-                             .add_sample = note_load_biases, .write = write_pprof};
+const Format FORMAT_PPROF = {"pprof",
+                             .needs_lines = true,
+                             .needs_threads = true,
+                             .is_file = true,
+                             .add_sample = note_load_biases,
+                             .write = write_pprof};

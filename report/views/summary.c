@@ -1,26 +1,27 @@
 #include "report/views/summary.h"
 
-static uint32_t find_source(Summary *summary, const ProfileSample *sample)
+static uint32_t find_source(Summary *summary, const Profile *profile, const ProfileSample *sample)
 {
-	Source source = {sample->event, sample->thread, summary->by_cpu ? sample->cpu : -1};
-	if (summary->sources.count &&
-	    memcmp(&source, &summary->sources.items[summary->last_source], sizeof source) == 0)
-		return summary->last_source;
+	int32_t cpu = summary->by_cpu ? sample->cpu : -1;
+	uint32_t *last = id_list_slot(&summary->last_sources, sample->thread);
+	if (*last != PROFILE_NONE && summary->sources.items[*last].event == sample->event &&
+	    summary->sources.items[*last].cpu == cpu)
+		return *last;
 
-	uint32_t event_cpu = dense_id(&summary->event_cpu_ids, flat_key(source.event, source.cpu));
-	summary->last_source = dense_id(&summary->source_ids, flat_key(event_cpu, source.thread));
-	if (summary->last_source == summary->sources.count)
-		vector_push(&summary->sources, source);
-	return summary->last_source;
+	uint32_t thread = sample->thread;
+	if (!summary->by_thread)
+		thread = flat_table_intern(&summary->threads_by_name,
+		                           (uintptr_t)profile->threads.items[thread].comm, thread);
+	uint32_t event_cpu = dense_id(&summary->event_cpu_ids, flat_key(sample->event, cpu));
+	*last = dense_id(&summary->source_ids, flat_key(event_cpu, thread));
+	if (*last == summary->sources.count)
+		vector_push(&summary->sources, (Source){sample->event, thread, cpu});
+	return *last;
 }
 
-void summary_add(Summary *summary, const ProfileSample *sample)
+void summary_add(Summary *summary, const Profile *profile, const ProfileSample *sample)
 {
-	if (!summary->sums.count)
-		summary->first_time = sample->time;
-	summary->last_time = MAX(summary->last_time, sample->time);
-
-	uint32_t source = find_source(summary, sample);
+	uint32_t source = find_source(summary, profile, sample);
 	uint32_t *first = id_list_slot(&summary->first_sums, sample->stack);
 	uint32_t index = *first;
 	if (index == PROFILE_NONE)
@@ -38,6 +39,8 @@ void summary_done(Summary *summary)
 	vector_done(&summary->sources);
 	vector_done(&summary->sums);
 	vector_done(&summary->first_sums);
+	vector_done(&summary->last_sources);
+	flat_table_done(&summary->threads_by_name);
 	flat_table_done(&summary->other_sums);
 	flat_table_done(&summary->source_ids);
 	flat_table_done(&summary->event_cpu_ids);

@@ -27,8 +27,9 @@ static inline int weight_compare(Weight a, Weight b)
 }
 
 typedef struct {
-	uint32_t event, thread;
-	int32_t cpu; /* -1 unless the summary is `by_cpu` */
+	uint32_t event;
+	uint32_t thread; /* unless the summary is `by_thread`, the first of that name */
+	int32_t cpu;     /* -1 unless the summary is `by_cpu` */
 } Source;
 
 typedef struct {
@@ -54,16 +55,15 @@ static inline uint32_t dense_id(FlatTable *table, uint64_t key)
 }
 
 typedef struct {
-	bool by_cpu;
+	bool by_thread, by_cpu;
 	VECTOR(Source) sources;
 	Sums sums; /* in the order first met */
-	uint64_t first_time, last_time;
 
 	/* Private. Most stacks have one source, and are found without hashing. */
 	IdList first_sums;
-	FlatTable other_sums, source_ids, event_cpu_ids;
-	uint32_t last_source;
+	IdList last_sources; /* by thread */
+	FlatTable other_sums, source_ids, event_cpu_ids, threads_by_name;
 } Summary;
 
-void summary_add(Summary *summary, const ProfileSample *sample);
+void summary_add(Summary *summary, const Profile *profile, const ProfileSample *sample);
 void summary_done(Summary *summary);

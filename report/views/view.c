@@ -3,7 +3,12 @@
 void view_init(View *view, const Filters *filters)
 {
 	view->selection = (Selection){.profile = view->profile, .filters = filters};
-	view->summary.by_cpu = options_sort_by(view->options, SORT_CPU);
+	const ViewOptions *options = view->options;
+	view->summary.by_cpu = options_sort_by(options, SORT_CPU);
+	view->summary.by_thread = view->format->needs_threads || filters->names[BY_PID] ||
+	                          filters->names[BY_TID] || options_sort_by(options, SORT_PID) ||
+	                          options_sort_by(options, SORT_TID) ||
+	                          options_sort_by(options, SORT_TGID);
 	view->sample_times.first = UINT64_MAX;
 	view->notes = g_ptr_array_new_with_free_func(g_free);
 }
@@ -39,7 +44,7 @@ bool view_add_samples(View *view, const ProfileSample *samples, size_t count, GE
 		view->sample_times.last = MAX(view->sample_times.last, sample->time);
 		if (!selection_admits(&view->selection, sample))
 			continue;
-		summary_add(&view->summary, sample);
+		summary_add(&view->summary, view->profile, sample);
 		if (view->format->add_sample &&
 		    selection_shows(&view->selection, sample->thread, sample->stack)) {
 			view->format->add_sample(view, sample);

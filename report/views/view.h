@@ -13,8 +13,8 @@ typedef struct View View;
 
 typedef struct {
 	const char *name;
-	bool needs_lines; /* whatever the options */
-	bool is_file;     /* of no use on a terminal */
+	bool needs_lines, needs_threads; /* whatever the options */
+	bool is_file;                    /* of no use on a terminal */
 	/* Either may be NULL. The first sees each sample that passes the filters, in time order. */
 	void (*add_sample)(View *view, const ProfileSample *sample);
 	bool (*write)(View *view, GError **error);
