@@ -167,8 +167,8 @@ static uint64_t parse_seconds(const char *text, uint64_t if_empty)
 		return if_empty;
 	g_auto(GStrv) parts = g_strsplit(text, ".", 2);
 	const char *decimals = parts[1] ? parts[1] : "";
-	g_autofree char *digits =
-	    g_strdup_printf("%s%s%.*s", parts[0], decimals, 9 - (int)strnlen(decimals, 9), "000000000");
+	g_autofree char *digits = g_strdup_printf("%s%s%.*s", parts[0], decimals,
+	                                          9 - (int)MIN(strlen(decimals), 9), "000000000");
 	guint64 time;
 	if (strlen(decimals) > 9 || !g_ascii_string_to_unsigned(digits, 10, 0, UINT64_MAX, &time, NULL))
 		command_usage_error("--time: '%s' is not a time in seconds, such as 1234.5", text);
