@@ -153,7 +153,7 @@ static bool write_member(BundleWriter *writer, const BundleItem *item, int fd,
 	return is_link || write_contents(writer, path, fd, status->st_size, error);
 }
 
-/* A file of /proc has no size until it is read, and a JIT map may still be growing. */
+/* A file of /proc has no size until it is read. */
 static int snapshot(BundleWriter *writer, int fd)
 {
 	AUTO_CLOSE int copy = memfd_create("snapshot", MFD_CLOEXEC);
@@ -174,11 +174,10 @@ bool bundle_add(BundleWriter *writer, const BundleItem *item, int fd, GError **e
 	if (fstat(fd, &status) != 0)
 		return fail_errno(error, "cannot read the file for %s", path);
 	AUTO_CLOSE int copy = -1;
-	if (status.st_size == 0 || (item->name && g_str_has_suffix(item->name, ".map"))) {
-		if ((fd = copy = snapshot(writer, fd)) < 0 || fstat(fd, &status) != 0)
-			return fail_errno(error, "cannot read the file for %s", path);
-	}
-	g_autofree char *checksum = file_checksum(fd, error);
+	if (status.st_size == 0 && ((fd = copy = snapshot(writer, fd)) < 0 || fstat(fd, &status) != 0))
+		return fail_errno(error, "cannot read the file for %s", path);
+	/* A JIT map may still be growing. */
+	g_autofree char *checksum = file_checksum_up_to(fd, status.st_size, error);
 	return checksum && write_member(writer, item, fd, &status, checksum, error);
 }
 

@@ -84,7 +84,7 @@ bool copy_contents(int from, int to)
 	return copied == 0;
 }
 
-/* A draft with the bytes of one that is already in place. */
+/* A draft with the bytes of one that is already in place, or whose folder was deleted under it. */
 static Draft *draft_again(const Draft *moved, bool *shared, GError **error)
 {
 	g_autoptr(Draft) draft = draft_new(moved->cache, "copy", error);
@@ -103,7 +103,8 @@ bool draft_move(Draft *draft, const char *path, int64_t *growth, GError **error)
 {
 	bool shared = false;
 	g_autoptr(Draft) again = NULL;
-	if (!draft->path && !(draft = again = draft_again(draft, &shared, error)))
+	bool has_name = draft->path && access(draft->path, F_OK) == 0;
+	if (!has_name && !(draft = again = draft_again(draft, &shared, error)))
 		return false;
 
 	struct stat old, new;

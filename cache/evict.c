@@ -171,11 +171,15 @@ static void evict(Cache *cache, const Occasion *occasion, Collection *result)
 		result->kept_bytes -= entry->size;
 	}
 
+	/* Far over the cap, the pause grows with the pins, so that a long import stays linear. */
+	uint64_t pause = MIN(slack, FLOOR_BYTES / SLACK_SHARE);
+	if (entries->len > MANY_ENTRIES && result->pinned_bytes > cache->max_size)
+		pause = MAX(pause, (result->pinned_bytes - cache->max_size) / SLACK_SHARE);
 	bool stuck = result->kept_bytes > cache->max_size || disk_shortfall(cache, 0) > 0;
 	g_auto(Ledger) ledger = ledger_open(cache);
 	int64_t added = MAX(ledger.usage.total - before.total, 0);
 	ledger.usage.total = result->kept_bytes + added;
-	ledger.usage.retry_at = stuck ? result->kept_bytes + MIN(slack, FLOOR_BYTES / SLACK_SHARE) : 0;
+	ledger.usage.retry_at = stuck ? result->kept_bytes + pause : 0;
 	ledger_write(&ledger);
 }
 

@@ -154,7 +154,7 @@ static void import_elf(Stream *stream)
 	if (!draft || !examine_elf(stream, draft_fd(draft), &elf))
 		return;
 	g_autofree char *name = familiar_name(stream, &elf.id);
-	BundleItem item = {.key = {elf.id, ARTIFACT_DEBUGINFO}, .name = name, .pinned = true};
+	BundleItem item = {.key = {elf.id, ARTIFACT_DEBUGINFO, NULL}, .name = name, .pinned = true};
 	if (elf.has_dwarf || !elf.has_code)
 		publish(stream, draft, &item);
 	item.key.kind = ARTIFACT_EXECUTABLE;

@@ -18,6 +18,7 @@ void importer_report(Importer *importer, const char *message)
 
 void stream_problem(const Stream *stream, const char *format, ...)
 {
+	Importer *importer = stream->importer;
 	g_autoptr(GString) message = g_string_new(NULL);
 	for (const Stream *at = stream; at; at = at->parent) {
 		/* A compressed file and its contents share a path. */
@@ -28,7 +29,7 @@ void stream_problem(const Stream *stream, const char *format, ...)
 	va_start(arguments, format);
 	g_string_append_vprintf(message, format, arguments);
 	va_end(arguments);
-	importer_report(stream->importer, message->str);
+	importer_report(importer, message->str);
 }
 
 bool importer_is_stopped(const Importer *importer)

@@ -109,14 +109,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(XXH3_state_t, XXH3_freeState)
 
 char *file_checksum(int fd, GError **error)
 {
+	return file_checksum_up_to(fd, INT64_MAX, error);
+}
+
+char *file_checksum_up_to(int fd, off_t size, GError **error)
+{
 	g_autofree char *block = g_malloc(BLOCK_SIZE);
 	g_autoptr(XXH3_state_t) state = XXH3_createState();
 	XXH3_64bits_reset(state);
-	ssize_t size;
-	for (off_t at = 0; (size = TEMP_FAILURE_RETRY(pread(fd, block, BLOCK_SIZE, at))) > 0;
-	     at += size)
-		XXH3_64bits_update(state, block, size);
-	if (size == 0)
+	ssize_t got;
+	for (off_t at = 0; (got = pread(fd, block, MIN(BLOCK_SIZE, size - at), at)) > 0; at += got)
+		XXH3_64bits_update(state, block, got);
+	if (got == 0)
 		return g_strdup_printf("%016" PRIx64, XXH3_64bits_digest(state));
 	error_set_from_errno(error, "cannot read the file");
 	return NULL;

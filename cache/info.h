@@ -22,8 +22,9 @@ bool file_info_allows(const FileInfo *info, const char *checksum);
 /* Needs the entry's lock. */
 bool file_info_write(const FileInfo *info, const char *file_path, GError **error);
 
-/* Of the whole file, as hex digits; NULL if it cannot be read. */
+/* Of the whole file, or of its first `size` bytes, as hex digits; NULL if it cannot be read. */
 char *file_checksum(int fd, GError **error);
+char *file_checksum_up_to(int fd, off_t size, GError **error);
 
 /* Opens a file for looking after it, which does not count as a use. -1 sets errno. */
 int open_unnoticed(const char *path);

@@ -140,19 +140,15 @@ def test_a_proxy_outlives_its_index_and_its_folder(box: Sandbox) -> None:
     with Upstream() as upstream, Proxy(box, "--upstream", upstream.url) as proxy:
         paths = serve(upstream, 3)
         take(box, 9)
-        harms = (index.unlink, lambda: index.write_bytes(b"x" * 9999), lambda: remove(box))
-        for number, harm in enumerate(harms):
+        for number, harm in enumerate((f"rm {index}", f"seq 9999 > {index}", f"rm -r {box.cache}")):
             assert listed(box)[9]
-            harm()
+            # The proxy may be writing its counts, so rm -r may need a second try.
+            box.run("sh", "-c", f"{harm} || {harm}")
             assert proxy.get(paths[number]).body == debug_file(number, SIZE)
             absent = artifact_path(build_id(100 + number))
             assert [proxy.get(absent).status for _ in "12"] == [404, 404]
             assert upstream.count(absent) == 1
     assert listed(box) == {2: False}
-
-
-def remove(box: Sandbox) -> None:
-    shutil.rmtree(box.cache.rename(box.folder / "doomed"))
 
 
 @pytest.mark.threaded
@@ -253,7 +249,7 @@ def test_exporting_all_keeps_pins_order_and_headers(box: Sandbox) -> None:
         assert [proxy.get(paths[n]).status for n in (2, 1, 3, 0, 4)] == [200] * 5
     box.run("dbgcache", "export", "--all", "--sources", "-o", "all.tar.zst")
     assert (box.folder / "all.tar.zst").stat().st_mode & 0o777 == 0o600
-    remove(box)
+    shutil.rmtree(box.cache)
 
     box.run("dbgcache", "import", "--max-size", "301k", "all.tar.zst")
     assert listed(box) == {9: True, 3: False, 0: False}
@@ -276,6 +272,6 @@ def test_a_wrong_byte_in_a_bundle_costs_one_file(box: Sandbox) -> None:
     packed = bytearray((box.folder / "all.tar").read_bytes())
     packed[packed.index(b"GNU C")] ^= 1
     (box.folder / "all.tar").write_bytes(packed)
-    remove(box)
+    shutil.rmtree(box.cache)
     assert "checksum is wrong" in box.run("dbgcache", "import", "all.tar", status=1).stderr
     assert listed(box) == {2: True}

@@ -91,13 +91,13 @@ def package_files(build: Build) -> dict[str, bytes]:
 def test_archives_are_known_by_content(box: Sandbox, builds: list[Build], kind: str) -> None:
     files = package_files(builds[0])
     packed = {
-        "tar": lambda: tar(files),
-        "gz": lambda: gzip.compress(tar(files)[:700]) + gzip.compress(tar(files)[700:]) + bytes(99),
-        "bz2": lambda: bz2.compress(tar(files)),
-        "xz": lambda: lzma.compress(tar(files)),
-        "zip": lambda: zipped(files),
-        "nested": lambda: tar({"a": zipped({"b": gzip.compress(tar(files))})}),
-    }[kind]()
+        "tar": tar(files),
+        "gz": gzip.compress(tar(files)[:700]) + gzip.compress(tar(files)[700:]) + bytes(99),
+        "bz2": bz2.compress(tar(files)),
+        "xz": lzma.compress(tar(files)),
+        "zip": zipped(files),
+        "nested": tar({"a": zipped({"b": gzip.compress(tar(files))})}),
+    }[kind]
     assert "Found 1 build-id. Imported 1 debug file, 1 executable." in take(box, packed)
     assert held(box) == pair(builds[0])
     (entry,) = json.loads(box.run("dbgcache", "list", "--json").stdout)

@@ -100,7 +100,7 @@ static void check_aftermath(Cache *cache, const Scene *scene, bool published)
 	assert_int_equal(result.problems->len, 0);
 	g_ptr_array_unref(result.problems);
 
-	g_autoptr(GPtrArray) live = drafts_sweep(cache);
+	g_ptr_array_unref(drafts_sweep(cache));
 	g_autofree char *incoming = g_build_filename(cache_folder(cache), "incoming", NULL);
 	assert_int_equal(rmdir(incoming), 0);
 

@@ -258,9 +258,12 @@ static void a_removed_folder_is_made_again_and_a_newer_one_refused(void **state)
 	g_autoptr(Cache) cache = sample_cache(*state, ROOMY);
 	put(cache, 1, false);
 	g_autofree char *elsewhere = g_build_filename(*state, "gone", NULL);
+	g_autoptr(Draft) draft = draft_new(cache, "in flight", NULL);
+	g_autoptr(GBytes) elf = sample_elf(2, WITH_DWARF, SIZE);
+	assert_true(file_write_all(draft_fd(draft), g_bytes_get_data(elf, NULL), SIZE));
 	assert_int_equal(rename(cache_folder(cache), elsewhere), 0);
-	put(cache, 2, false);
-	struct stat status;
+	assert_true(draft_publish(draft, &(CacheKey){.id = sample_id(2)}, &(PublishOptions){0}, NULL));
+	struct stat status = {0};
 	assert_true(!has(cache, 1) && has(cache, 2) && stat(cache_folder(cache), &status) == 0);
 	assert_int_equal(status.st_mode & 0777, 0700);
 	g_free(make_file(*state, "cache/FORMAT", "2\n"));
