@@ -248,8 +248,11 @@ static bool read_config(Settings *settings, const char *path, bool optional, GPt
 	g_autofree char *text = text_read_file(path, CONFIG_LIMIT, error);
 	if (!text)
 		return false;
+	/* Lines pasted from a web page bring no-break spaces. */
+	g_autoptr(GString) plain = g_string_new(text);
+	g_string_replace(plain, "\u00a0", " ", 0);
 	g_auto(Config) config = {.settings = settings, .upstreams = upstreams};
-	TextLines lines = text_lines(text);
+	TextLines lines = text_lines(plain->str);
 	for (char *line; (line = text_lines_next(&lines));) {
 		g_autofree char *origin = g_strdup_printf("%s:%u", path, lines.number);
 		config.origin = origin;

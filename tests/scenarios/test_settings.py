@@ -72,7 +72,7 @@ def test_the_first_source_that_names_an_upstream_wins(box: Sandbox) -> None:
 @pytest.mark.parametrize(
     "text",
     [
-        "\ufeffmax-size=1.5G\r\n\r\nupstream=http://a.invalid/\r\n",
+        "\ufeffmax-size=\u00a01.5G\r\n\r\nupstream=http://a.invalid/\r\n",
         "  MAX_SIZE\t= 1536 MiB  # enough\r; old\rUpstream = 'http://a.invalid'",
         'max-size = "1.5gb"\nupstreams = http://a.invalid// # ours\n',
     ],
