@@ -18,8 +18,11 @@ from support.sandbox import BUILD, ROOT, Argument, Sandbox
 from support.upstream import wait_until
 
 PUBLIC = Path(os.environ.get("DBGPROXY_RECORDINGS", ROOT.parent / "shared" / "recordings"))
-OTHER_PERFS = [pytest.param(name, marks=pytest.mark.full) for name in ("perf-trixie", "perf-sid")]
-PERFS = ["perf", *OTHER_PERFS]
+PERFS = [
+    pytest.param("perf"),
+    pytest.param("perf-trixie", marks=pytest.mark.full),
+    pytest.param("perf-sid", marks=pytest.mark.full),
+]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
 
 

@@ -113,6 +113,7 @@ static char *fingerprint_of(const char *folder, const char *name)
 	g_autofree char *path = g_build_filename(folder, name, NULL);
 	g_autoptr(Recording) recording = recording_open(path, NULL);
 	g_autoptr(SampleBatch) batch = recording_read(recording, NULL);
+	assert_non_null(batch);
 	/* The specimens have clock data. */
 	assert_int_equal(recording_info(recording)->recorded_at, INT64_C(1700000000000000000));
 	return g_strdup(recording_info(recording)->fingerprint);
