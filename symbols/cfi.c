@@ -171,3 +171,17 @@ const UnwindRule *cfi_trampoline_rule(Cfi *cfi, const uint8_t code[8])
 		    (Recovery){RECOVER_FROM_CFA, true, number, .offset = registers + 8 * number};
 	return intern_rule(cfi, &rule);
 }
+
+const UnwindRule *cfi_stub_rule(Cfi *cfi)
+{
+	const Architecture *architecture = cfi->architecture;
+	if (!architecture)
+		return NULL;
+	UnwindRule rule = {.cfa = {RECOVER_FROM_REGISTER, .base = architecture->sp},
+	                   .return_address = {RECOVER_FROM_REGISTER, .base = architecture->link}};
+	if (architecture == &x86_64_architecture) {
+		rule.cfa.offset = 8;
+		rule.return_address = (Recovery){RECOVER_FROM_CFA, true, .offset = -8};
+	}
+	return intern_rule(cfi, &rule);
+}

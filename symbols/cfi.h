@@ -20,3 +20,7 @@ const UnwindRule *cfi_rule(Cfi *cfi, uint64_t address);
 /* The rule for aarch64's signal trampoline, which the kernel leaves undescribed, if `code` is that.
  */
 const UnwindRule *cfi_trampoline_rule(Cfi *cfi, const uint8_t code[8]);
+
+/* The rule for code that has not touched the stack since it was called. Only some linkers describe
+ * their PLT stubs. */
+const UnwindRule *cfi_stub_rule(Cfi *cfi);

@@ -100,6 +100,28 @@ const Range *elf_file_code_range(const ElfFile *file, uint64_t address)
 	               compare_address_to_range);
 }
 
+bool elf_file_code_section(const ElfFile *file, uint64_t address, ElfSection *section)
+{
+	const Range *range = elf_file_code_range(file, address);
+	if (!range)
+		return false;
+	*section = (ElfSection){.handle = elf_getscn(file->elf, range->record - 1)};
+	if (!elf_next_section(file->elf, section))
+		return false;
+	section->header.sh_addr = range->start;
+	return true;
+}
+
+const uint8_t *elf_file_code(const ElfFile *file, uint64_t address, uint64_t size)
+{
+	ElfSection section;
+	if (!elf_file_code_section(file, address, &section))
+		return NULL;
+	const uint8_t *bytes = elf_section_bytes(file->elf, &section);
+	uint64_t offset = address - section.header.sh_addr;
+	return bytes && size <= section.header.sh_size - offset ? bytes + offset : NULL;
+}
+
 ElfSymbols elf_symbols_at(const ElfFile *file, size_t section_index)
 {
 	Elf_Scn *section = elf_getscn(file->elf, section_index);

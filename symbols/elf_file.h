@@ -27,6 +27,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
 /* The executable section that holds an address, or NULL. */
 const Range *elf_file_code_range(const ElfFile *file, uint64_t address);
 
+/* The same as a section, whose header then has the address from the layout above. */
+bool elf_file_code_section(const ElfFile *file, uint64_t address, ElfSection *section);
+
+/* NULL unless the file has all of these instructions. */
+const uint8_t *elf_file_code(const ElfFile *file, uint64_t address, uint64_t size);
+
 /* A symbol table, read by position. */
 typedef struct {
 	const ElfFile *file;

@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "symbols/cfi.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/plt.h"
 #include "symbols/symbol_list.h"
 
 struct Object {
@@ -120,34 +121,27 @@ bool object_address(const Object *object, const MapExtent *map, uint64_t ip, uin
 	}
 }
 
-static const uint8_t *code_at(const ElfFile *file, uint64_t address, uint64_t size)
-{
-	const Range *range = file ? elf_file_code_range(file, address) : NULL;
-	ElfSection section = {.handle = range ? elf_getscn(file->elf, range->record) : NULL};
-	if (!range || size > range->end - address || !gelf_getshdr(section.handle, &section.header))
-		return NULL;
-	const uint8_t *bytes = elf_section_bytes(file->elf, &section);
-	return bytes ? bytes + (address - range->start) : NULL;
-}
-
 const UnwindRule *object_unwind_rule(Object *object, uint64_t address, bool is_caller)
 {
 	LOCK_SCOPE(&object->lock);
 	if (!object->cfi)
 		object->cfi =
 		    cfi_new(object->executable, object->files.executable, object->files.debuginfo);
-	const uint8_t *code = object->query.kind == OBJECT_VDSO
-	                          ? code_at(object->executable, address + is_caller, 8)
+	const ElfFile *file = object->executable;
+	const uint8_t *code = file && object->query.kind == OBJECT_VDSO
+	                          ? elf_file_code(file, address + is_caller, 8)
 	                          : NULL;
-	const UnwindRule *trampoline = code ? cfi_trampoline_rule(object->cfi, code) : NULL;
-	return trampoline ? trampoline : cfi_rule(object->cfi, address);
+	const UnwindRule *rule = code ? cfi_trampoline_rule(object->cfi, code) : NULL;
+	if (!rule)
+		rule = cfi_rule(object->cfi, address);
+	return !rule && file && plt_contains(file, address) ? cfi_stub_rule(object->cfi) : rule;
 }
 
 const uint8_t *object_code(Object *object, uint64_t address, uint64_t size, uint16_t *machine)
 {
 	LOCK_SCOPE(&object->lock);
 	*machine = object->executable ? object->executable->header.e_machine : EM_NONE;
-	return code_at(object->executable, address, size);
+	return object->executable ? elf_file_code(object->executable, address, size) : NULL;
 }
 
 const char *object_note(Object *object)

@@ -83,6 +83,17 @@ static void decode_aarch64(Stubs *stubs, const uint8_t *code, uint64_t address, 
 	}
 }
 
+static bool holds_stubs(const ElfSection *section)
+{
+	return g_str_has_prefix(section->name, ".plt") || strcmp(section->name, ".iplt") == 0;
+}
+
+bool plt_contains(const ElfFile *file, uint64_t address)
+{
+	ElfSection section;
+	return elf_file_code_section(file, address, &section) && holds_stubs(&section);
+}
+
 void plt_add_symbols(SymbolTable *table, const ElfFile *file)
 {
 	uint16_t machine = file->header.e_machine;
@@ -93,12 +104,8 @@ void plt_add_symbols(SymbolTable *table, const ElfFile *file)
 		if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC))
 			name_slots(&stubs, file, &section);
 	}
-	static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-		ElfSection section;
-		const uint8_t *code = elf_find_section(file->elf, names[i], &section)
-		                          ? elf_section_bytes(file->elf, &section)
-		                          : NULL;
+	for (ElfSection section = {0}; elf_next_section(file->elf, &section);) {
+		const uint8_t *code = holds_stubs(&section) ? elf_section_bytes(file->elf, &section) : NULL;
 		if (code)
 			(machine == EM_X86_64 ? decode_x86_64 : decode_aarch64)(
 			    &stubs, code, section.header.sh_addr, section.header.sh_size);

@@ -7,5 +7,8 @@
 #include "symbols/elf_file.h"
 #include "symbols/symbol_table.h"
 
+/* Whether the address lies in a section of stubs. */
+bool plt_contains(const ElfFile *file, uint64_t address);
+
 /* Call after adding the file's own symbols, from which a stub for an ifunc takes its name. */
 void plt_add_symbols(SymbolTable *table, const ElfFile *file);

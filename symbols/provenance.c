@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "symbols/machine.h"
+#include "symbols/symbol_list.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -23,9 +24,13 @@ bool recorded_on_this_kernel(const ObjectQuery *query)
 	const Machine *machine = this_machine();
 	if (query->kernel_id.size > 0 && machine->kernel_id.size > 0)
 		return build_id_matches(&query->kernel_id, &machine->kernel_id);
-	/* A recording that was cut short has lost its header, and says neither host nor release. */
-	return recorded_on_this_host(query) && recorded_since_boot(query) &&
-	       (!query->os_release || strcmp(query->os_release, machine->names.release) == 0);
+	if (!recorded_on_this_host(query) || !recorded_since_boot(query))
+		return false;
+	if (query->os_release)
+		return strcmp(query->os_release, machine->names.release) == 0;
+	/* An old pipe, or a file that was cut short, has only the kernel's address to go by. */
+	return query->reference_address != 0 &&
+	       query->reference_address == kallsyms_find(PROC_KALLSYMS, query->reference_symbol);
 }
 
 static int64_t nanoseconds(struct statx_timestamp time)

@@ -77,8 +77,8 @@ static void restore_registers(UnwindState *state, const UnwindRule *rule, uint64
 
 static UnwindResult failed_load(const UnwindState *state, uint64_t address)
 {
-	/* No stack is this large, so what points farther is garbage. */
-	return address - state->stack_start < (1 << 28) ? UNWIND_TRUNCATED : UNWIND_LOST;
+	/* Hardly a frame is this large, so what points farther is garbage. */
+	return address - state->stack_start < (4 << 20) ? UNWIND_TRUNCATED : UNWIND_LOST;
 }
 
 static UnwindResult follow_rule(UnwindState *state, const UnwindRule *rule)

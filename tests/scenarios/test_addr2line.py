@@ -28,6 +28,15 @@ def test_prints_what_gnu_addr2line_prints(box: Sandbox, options: str) -> None:
     )
 
 
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+def test_reads_compressed_sections(box: Sandbox, method: str) -> None:
+    program = box.compile("inlines.c", "program")
+    arguments = ("-fi", "-e", str(program), *hot_addresses(box, program))
+    expected = box.run("addr2line", *arguments).stdout
+    box.run("objcopy", f"--compress-debug-sections={method}", program)
+    assert box.run("dbgaddr2line", *arguments).stdout == expected
+
+
 def test_takes_offsets_into_a_section(box: Sandbox) -> None:
     box.compile("inlines.c", "part.o", "-c")
     arguments = ("-fi", "-e", "part.o", "-j", ".text.startup", "0", "4", "4000")

@@ -142,7 +142,8 @@ def addr2line_positions(
 ) -> dict[int, list[Position]]:
     """From any program with addr2line's options; llvm-addr2line is llvm-symbolizer with those."""
     queries = "".join(f"{address:#x}\n" for address in addresses)
-    output = box.run(program, "-a", "-f", "-i", "-e", binary, feed=queries).stdout
+    status = None if program == "eu-addr2line" else 0  # It fails if the last address has no line.
+    output = box.run(program, "-a", "-f", "-i", "-e", binary, feed=queries, status=status).stdout
     found = {}
     for block in re.split(r"^0x(?=[0-9a-f]+$)", output, flags=re.MULTILINE)[1:]:
         address, *lines = block.splitlines()

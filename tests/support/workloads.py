@@ -1,5 +1,7 @@
 """Real programs to record, for the differential tests and the benchmark."""
 
+import os
+import pwd
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +29,9 @@ class Workload:
 def built(box: Sandbox, output: str, source: str, *compiler: Argument) -> Path:
     if not (box.folder / output).exists():
         shutil.copy(PROGRAMS / source, box.folder)
-        box.run(*compiler, "-o", output, source, env={"RUSTUP_HOME": str(Path.home() / ".rustup")})
+        # A rustc from rustup keeps its toolchains in the real home.
+        rustup = os.environ.get("RUSTUP_HOME", f"{pwd.getpwuid(os.getuid()).pw_dir}/.rustup")
+        box.run(*compiler, "-o", output, source, env={"RUSTUP_HOME": rustup})
     return box.folder / output
 
 
