@@ -36,9 +36,12 @@ static bool read_samples(View *view, Destination *destination, bool live, GError
 		/* Whoever reads a live pipe through us should not wait for a buffer to fill. */
 		if (info->is_stream)
 			output_flush(view->output);
-		if (live && g_get_monotonic_time() >= next_draw) {
-			next_draw = g_get_monotonic_time() + G_USEC_PER_SEC;
+		gint64 now = live ? g_get_monotonic_time() : 0;
+		if (now >= next_draw) {
 			redraw(view, destination);
+			/* However slow drawing gets, it leaves half the time for reading, or perf loses
+			 * samples. */
+			next_draw = now + MAX(G_USEC_PER_SEC, 2 * (g_get_monotonic_time() - now));
 		}
 	}
 	return !*error;
@@ -47,18 +50,12 @@ static bool read_samples(View *view, Destination *destination, bool live, GError
 static bool write_view(View *view, const Arguments *arguments, Destination *destination,
                        GError **error)
 {
-	if (!read_samples(view, destination, arguments->live, error))
-		return false;
-	if (!view->output->failure) {
-		if (arguments->live)
-			destination_begin_screen(destination);
-		else if (destination_allows_progress(destination))
-			progress_show(0, 0, "Indexing symbols and naming %zu addresses",
-			              view->profile->locations.count);
-		if (!view_write(view, error))
-			return false;
-	}
-	return destination_commit(destination, error);
+	if (arguments->live)
+		destination_begin_screen(destination);
+	else if (destination_allows_progress(destination))
+		progress_show(0, 0, "Indexing symbols and naming %zu addresses",
+		              view->profile->locations.count);
+	return view_write(view, error) && destination_commit(destination, error);
 }
 
 static bool write_header_only(Recording *recording, Destination *destination, GError **error)
@@ -87,12 +84,18 @@ static bool report(Arguments *arguments, const char *path, Destination *destinat
 	g_auto(View) view = {arguments->format, &arguments->view, profile, locator,
 	                     .output = &destination->output};
 	view_init(&view, &arguments->filters);
+	if (!read_samples(&view, destination, arguments->live, error))
+		return false;
+	if (destination->output.failure)
+		return destination_commit(destination, error);
 	bool written = write_view(&view, arguments, destination, error);
 	destination_close(destination);
 
-	/* Missing symbols may be why a filter matched nothing. */
+	/* Missing symbols may be why a filter matched nothing. A closed pipe ends the run quietly, but
+	 * leaving the pager early is the usual way to finish. */
 	bool matched_nothing = g_error_matches(*error, DBG_ERROR, DBG_ERROR_ABSENT);
-	if ((written || matched_nothing) && !destination->output.failure && !arguments->view.quiet)
+	if ((written || matched_nothing) &&
+	    (!destination->output.failure || destination->is_terminal) && !arguments->view.quiet)
 		print_closing_notes(&view, arguments);
 	return written;
 }

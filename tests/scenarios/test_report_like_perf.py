@@ -48,10 +48,8 @@ OPTIONS = [
     "--max-stack 3 --no-children",
     "--max-stack 3 -g callee",
 ]
-PERFS = [
-    "perf",
-    *(pytest.param(name, marks=pytest.mark.full) for name in ("perf-trixie", "perf-sid")),
-]
+NEWER_PERFS = [pytest.param(name, marks=pytest.mark.full) for name in ("perf-trixie", "perf-sid")]
+PERFS = [pytest.param("perf"), *NEWER_PERFS]
 
 
 @pytest.fixture(scope="module")

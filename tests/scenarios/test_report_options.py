@@ -196,6 +196,15 @@ def test_fetch_runs_dbgprefetch_first(box: Sandbox) -> None:
     assert box.run("dbgreport", *options, "--fetch").stdout == "app;main 1000\n"
 
 
+def test_a_bundle_is_imported_and_reported(small: Sandbox) -> None:
+    report = small.run("dbgreport").stdout
+    small.run("dbgcache", "export", "-o", "bundle.tar.zst", "perf.data")
+    small.run("dbgcache", "export", "-o", "symbols.tar.zst", "--symbols-only", "perf.data")
+    (small.folder / "huge").unlink()
+    assert small.run("dbgreport", "--cache", "other", "bundle.tar.zst").stdout == report
+    assert "holds no recording" in small.run("dbgreport", "symbols.tar.zst", status=1).stderr
+
+
 @pytest.mark.parametrize("name", ["report", "script", "flamegraph"])
 def test_closed_pipes_and_failed_writes(box: Sandbox, name: str) -> None:
     busy_recording(box)

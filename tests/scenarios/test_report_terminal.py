@@ -92,6 +92,7 @@ def test_the_pager_gets_the_report_and_may_quit_early(deep: Sandbox) -> None:
     assert "# Children" in (deep.folder / "paged").read_text()
     assert shown(deep, "--format", "json", PAGER="true") == ""
     assert "# Children" in shown(deep, "--no-pager", PAGER="true")
+    assert "no sampled function matches 'x'" in shown(deep, "-S", "main,x", PAGER="true")
 
 
 @pytest.mark.parametrize("name", ["pprof", "flamegraph"])
