@@ -83,6 +83,7 @@ Exchange *upstream_ask(Upstream *upstream, ExchangeOptions options)
 	Exchange *exchange = exchange_start(upstream->multi, &options);
 	g_ptr_array_add(upstream->exchanges, exchange);
 	upstream->status.requests++;
+	upstream->asked_at = exchange->started_at;
 	return exchange;
 }
 
@@ -192,8 +193,10 @@ bool upstream_tick(Upstream *upstream, int64_t now)
 	if (now >= upstream->closed_until)
 		upstream->silent = false;
 	int64_t quiet = now - quiet_since(upstream, now);
-	bool is_open = now >= upstream->closed_until,
-	     is_due = now - upstream->probed_at > PROBE_INTERVAL;
+	bool is_open = now >= upstream->closed_until;
+	/* The longer a file has been waited for, the less hurry there is to doubt its server again. */
+	int64_t leisure = is_open ? (now - upstream->asked_at) / 3 : 0;
+	bool is_due = now - upstream->probed_at > MAX(PROBE_INTERVAL, leisure);
 	if (is_open && upstream->probe) {
 		if (MIN(quiet, now - upstream->probed_at) > upstream->patience)
 			set_health(upstream, g_strdup("does not answer"), PROBING_SPELL, true);

@@ -21,7 +21,7 @@ typedef struct {
 	unsigned connections;
 	bool multiplexes, noted;
 	char *fault;
-	int64_t closed_until, heard_at, probed_at, patience;
+	int64_t closed_until, asked_at, heard_at, probed_at, patience;
 	Exchange *probe, *spare_probe;
 } Upstream;
 
