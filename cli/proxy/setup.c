@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #define PROXY_URL "http://" LISTENER_DEFAULT
-#define BLOCK_START "# From here on, saved by 'dbgproxy setup'.\n"
-#define BLOCK_END "# Up to here, saved by 'dbgproxy setup'.\n"
+#define BLOCK_START "# From here on, saved by 'dbgproxy setup'."
+#define BLOCK_END "# Up to here, saved by 'dbgproxy setup'."
 
 enum {
 	CONFIG_LIMIT = 1 << 20,
@@ -36,6 +36,12 @@ static void config_file_done(ConfigFile *file)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ConfigFile, config_file_done)
 
+static const char *next_line(const char *line)
+{
+	const char *end = strchrnul(line, '\n');
+	return *end ? end + 1 : end;
+}
+
 static bool config_file_read(ConfigFile *file, GError **error)
 {
 	g_autofree char *path = settings_user_config_path();
@@ -49,10 +55,9 @@ static bool config_file_read(ConfigFile *file, GError **error)
 	bool is_unended = !end && *text && !g_str_has_suffix(text, "\n");
 	file->before =
 	    end ? g_strndup(text, start - text) : g_strconcat(text, &"\n"[!is_unended], NULL);
-	file->after = g_strdup(end ? end + strlen(BLOCK_END) : "");
-	if (end)
-		g_string_append_len(file->saved, start + strlen(BLOCK_START),
-		                    end - start - strlen(BLOCK_START));
+	file->after = g_strdup(end ? next_line(end) : "");
+	if (end && next_line(start) < end)
+		g_string_append_len(file->saved, next_line(start), end - next_line(start));
 	return true;
 }
 
@@ -60,8 +65,8 @@ static bool config_file_write(const ConfigFile *file, GError **error)
 {
 	bool has_block = file->saved->len > 0;
 	g_autofree char *text =
-	    g_strconcat(file->before, has_block ? BLOCK_START : "", file->saved->str,
-	                has_block ? BLOCK_END : "", file->after, NULL);
+	    g_strconcat(file->before, has_block ? BLOCK_START "\n" : "", file->saved->str,
+	                has_block ? BLOCK_END "\n" : "", file->after, NULL);
 	g_autofree char *folder = g_path_get_dirname(file->path);
 	if (!*text)
 		return unlink(file->path) == 0 || fail_errno(error, "cannot remove %s", file->path);
@@ -77,7 +82,8 @@ static bool config_file_write(const ConfigFile *file, GError **error)
 typedef struct {
 	char *config_prefix; /* of the origins that lie in the user's config */
 	GPtrArray *found;
-	bool has_own; /* any came from our own settings or from DEBUGINFOD_URLS */
+	bool has_own;     /* any came from our own settings or from DEBUGINFOD_URLS */
+	bool has_unsaved; /* any came from elsewhere than the two config files */
 } Survey;
 
 /* Turning each one down makes the search go through every source. The user's tools ask the servers
@@ -91,6 +97,8 @@ static bool note_upstream(const UpstreamSpec *upstream, void *data)
 	if (listener_is_named_by(&proxy, upstream->url) || (is_last_resort && survey->has_own))
 		return false;
 	survey->has_own |= !is_last_resort;
+	survey->has_unsaved |= upstream->inherited || g_str_equal(upstream->origin, "--upstream") ||
+	                       g_str_equal(upstream->origin, "DBGPROXY_UPSTREAMS");
 	g_ptr_array_add(survey->found, upstream_spec_copy(upstream));
 	return false;
 }
@@ -130,6 +138,9 @@ static bool save_upstreams(const Settings *settings, GError **error)
 		return fail(error, DBG_ERROR_FAILED,
 		            "no upstream is set, so the proxy would have nobody to ask. Name one: "
 		            "dbgproxy setup --upstream https://debuginfod.elfutils.org");
+	/* A copy of the system's list would hide later changes to it. */
+	if (!survey.has_unsaved)
+		return true;
 	g_auto(ConfigFile) file;
 	if (!config_file_read(&file, error))
 		return false;

@@ -41,7 +41,7 @@ def test_setup_keeps_every_server_and_can_be_undone(box: Sandbox) -> None:
     box.run("dbgproxy", "setup", env={"DEBUGINFOD_URLS": PROXY})
     assert config.read_text() == saved
 
-    config.write_text(saved + "offline = no\n")
+    config.write_text(saved + "offline = no\n", newline="\r\n")
     done = box.run("dbgproxy", "setup", "--undo")
     assert done.stdout == "export DEBUGINFOD_URLS='https://a.invalid https://b.invalid'\n"
     assert config.read_text() == mine + "offline = no\n" and not list(units.iterdir())
@@ -57,6 +57,11 @@ def test_setup_uses_installed_units_and_the_distributions_servers(box: Sandbox) 
     assert "upstream = https://distribution.invalid\n" in config.read_text()
     assert not (box.home / ".config" / "systemd").exists()
     box.run("dbgproxy", "setup", "--undo")
+    assert not config.exists()
+
+    (box.folder / "dbgproxy").mkdir()
+    (box.folder / "dbgproxy" / "config").write_text("upstream = https://team.invalid\n")
+    box.run("dbgproxy", "setup", env={"DBGPROXY_SYSCONFDIR": "."})
     assert not config.exists()
 
 
