@@ -15,12 +15,15 @@ LATENCY = 0.1
 
 
 def make_objects(box: Sandbox) -> dict[str, Path]:
-    """Records copies of a stripped program, each with its own id. Returns their debug files."""
-    program = box.compile("templates.cc", "program", "-no-pie")
-    original = bytes.fromhex(box.build_id(program))
-    debug = box.split_debug(program)
+    """Records copies of stripped programs, each with its own id, and returns their debug files.
+    As in a real process, most objects are small: one in ten is a C++ program."""
+    models = []
+    for source in ("inlines.c", "templates.cc"):
+        program = box.compile(source, source.split(".")[0], "-no-pie")
+        models.append((program, box.split_debug(program), bytes.fromhex(box.build_id(program))))
     data, debug_files = PerfData(), {}
     for number in range(OBJECTS):
+        program, debug, original = models[number % 10 == 0]
         build_id = random.Random(number).randbytes(len(original))
         for file in (program, debug):
             copy = file.with_name(f"{number}-{file.name}")
