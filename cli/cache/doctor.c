@@ -103,8 +103,14 @@ static void describe_proxy(Doctor *doctor, const UpstreamSpec *proxy, const json
 static bool look_for_proxy(Doctor *doctor, const UpstreamSpec *server, bool is_named)
 {
 	g_autoptr(GError) error = NULL;
-	if (!is_local(server))
+	/* Another machine's server in DEBUGINFOD_URLS is checked as an upstream. */
+	if (!is_local(server) && is_named)
 		return false;
+	if (!is_local(server) && doctor->settings->is_offline) {
+		say(doctor, FINDING_NOTE, "%s is another machine's, and so left alone while offline",
+		    server->url);
+		return false;
+	}
 	json_auto_t *status = fetch_proxy_status(server, &error);
 	if (status || error->code == DBG_ERROR_ABSENT)
 		g_ptr_array_add(doctor->proxies, upstream_spec_copy(server));
