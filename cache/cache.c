@@ -16,6 +16,9 @@ enum {
 
 Cache *cache_open(const char *folder, uint64_t max_size, GError **error)
 {
+	/* GLib makes a lock with its first error, by means that ThreadSanitizer takes for a race. */
+	g_error_free(g_error_new_literal(DBG_ERROR, DBG_ERROR_FAILED, ""));
+
 	g_autoptr(Cache) cache = g_new0(Cache, 1);
 	cache->folder = g_canonicalize_filename(folder, NULL);
 	cache->max_size = max_size;
