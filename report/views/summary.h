@@ -66,4 +66,18 @@ typedef struct {
 } Summary;
 
 void summary_add(Summary *summary, const Profile *profile, const ProfileSample *sample);
+/* Samples reach the sums at random, so ask for memory some samples ahead of adding them. */
+static inline void summary_prefetch(const Summary *summary, const ProfileSample *samples,
+                                    size_t count)
+{
+	const size_t ahead = 8;
+	const IdList *firsts = &summary->first_sums;
+	if (count <= 2 * ahead || MAX(samples[ahead].stack, samples[2 * ahead].stack) >= firsts->count)
+		return;
+	__builtin_prefetch(&firsts->items[samples[2 * ahead].stack]);
+	uint32_t sum = firsts->items[samples[ahead].stack];
+	if (sum != PROFILE_NONE)
+		__builtin_prefetch(&summary->sums.items[sum]);
+}
+
 void summary_done(Summary *summary);

@@ -40,6 +40,7 @@ bool view_add_samples(View *view, const ProfileSample *samples, size_t count, GE
 		return false;
 	for (size_t i = 0; i < count; i++) {
 		const ProfileSample *sample = &samples[i];
+		summary_prefetch(&view->summary, sample, count - i);
 		view->sample_times.first = MIN(view->sample_times.first, sample->time);
 		view->sample_times.last = MAX(view->sample_times.last, sample->time);
 		if (!selection_admits(&view->selection, sample))
