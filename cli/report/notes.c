@@ -141,13 +141,16 @@ static void note_missing_symbols(View *view, const Arguments *arguments)
 
 static void note_problems(const Profile *profile)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (size_t i = 0; i < profile->modules.count; i++) {
-		Object *object = profile->modules.items[i].object;
-		const char *note = object ? object_note(object) : NULL;
-		if (note && g_hash_table_add(seen, (char *)note) &&
+		const Module *module = &profile->modules.items[i];
+		const char *note = module->object ? object_note(module->object) : NULL;
+		/* What is wrong with the kernel is wrong with each of its modules: once is enough. */
+		if (note &&
+		    g_hash_table_add(seen,
+		                     g_strconcat(module->in_kernel ? "" : module->path, note, NULL)) &&
 		    g_hash_table_size(seen) <= LISTED_PROBLEMS)
-			command_note("%s", note);
+			command_note("%s: %s", module->path, note);
 	}
 	if (g_hash_table_size(seen) > LISTED_PROBLEMS)
 		command_note("%u more objects have such problems",

@@ -165,6 +165,12 @@ def test_stats_header_and_notes(box: Sandbox) -> None:
     assert box.run("dbgreport", "-q", "my run").stderr == ""
 
 
+def test_a_problem_is_noted_once_with_its_object(small: Sandbox) -> None:
+    huge_function.build(small, 5)
+    notes = small.run("dbgreport").stderr
+    assert notes.count(f"{small.folder}/huge: the file here is another build") == 1
+
+
 def test_each_event_has_its_table_and_folded_takes_one(box: Sandbox) -> None:
     program = program_of(box, ["main", "work"])
     data = program.recording(Event(), Event(name="faults:u", config=2))
