@@ -13,6 +13,8 @@ from support.upstream import Proxy, Upstream
 pytestmark = pytest.mark.usefixtures("needs_perf")
 
 FORMATS = ("report", "folded", "json")
+# Some kernels refuse an ordinary user any call graph that could reach into the kernel.
+USER_STACKS = "-F 999 --call-graph dwarf --user-callchains"
 
 
 def reports(box: Sandbox, recording: Path, *prefix: str) -> list[str]:
@@ -49,7 +51,7 @@ def app_without_id(box: Sandbox) -> Path:
 def test_the_same_report_elsewhere(box: Sandbox, case: str) -> None:
     app = app_without_id(box) if case == "no id" else dwz_app(box)
     options = {"no ids recorded": "-B", "threads": "--threads"}.get(case, "")
-    recording = box.record(app, 100, options=f"-F 999 --call-graph dwarf {options}")
+    recording = box.record(app, 100, options=f"{USER_STACKS} {options}")
     here = reports(box, recording)
     assert "main;work;churn;stir;mix" in here[1]
     box.run("dbgcache", "export", "-o", "bundle.tar.zst")
@@ -92,7 +94,7 @@ def test_kernel_vdso_jit_and_libraries_travel(box: Sandbox) -> None:
 def test_symbols_only_and_sources(box: Sandbox) -> None:
     app = box.compile("inlines.c", "app")
     build_id = box.build_id(app)
-    recording = box.record(app, 100, options="-F 999 -g")
+    recording = box.record(app, 100, options=USER_STACKS)
     here = reports(box, recording)
     box.run("dbgcache", "export", "--symbols-only", "--sources", "-o", "bundle", recording)
     assert "perf.data" not in members(box, "bundle")
@@ -157,7 +159,7 @@ def test_recipe_air_gapped_machine(box: Sandbox) -> None:
     list_ids, fetch, bring_in = recipe("An air-gapped machine")
     connected = Sandbox(box.folder / "connected")
     with Upstream() as upstream:
-        box.record(published_app(box, upstream), 100, options="-F 999 --call-graph dwarf")
+        box.record(published_app(box, upstream), 100, options=USER_STACKS)
         follow(box, list_ids)
         shutil.copy(box.folder / "wanted.txt", connected.folder)
         follow(connected, fetch, DBGPROXY_UPSTREAMS=upstream.url)
@@ -170,7 +172,7 @@ def test_recipe_production_recording(box: Sandbox) -> None:
     laptop = Sandbox(box.folder / "laptop")
     with Upstream() as upstream:
         app = published_app(box, upstream)
-        box.record(app, 100, options="-F 999 --call-graph dwarf")
+        box.record(app, 100, options=USER_STACKS)
         follow(box, export)
         app.unlink()
         shutil.copy(box.folder / "profile.tar.zst", laptop.folder)
