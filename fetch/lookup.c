@@ -58,6 +58,21 @@ static Verdict *conclude(Lookup *lookup, FetchOutcome outcome, char *reason, Cac
 	return verdict;
 }
 
+static void start(Engine *engine, Waiter *waiter, const char *path, bool is_joinable);
+
+/* A lookup that came through other proxies cannot see past them, should it loop back to one. Its
+ * "absent", which then does not stand, is no answer for those who joined it from elsewhere. */
+static void send_strangers_alone(Lookup *lookup)
+{
+	for (guint left = lookup->waiters.length; left > 0; left--) {
+		Waiter *waiter = g_queue_pop_head(&lookup->waiters);
+		if (g_strcmp0(waiter->request.hops, lookup->goal.hops) != 0)
+			start(lookup->goal.engine, waiter, lookup->goal.path, false);
+		else
+			g_queue_push_tail(&lookup->waiters, waiter);
+	}
+}
+
 static void conclude_without_file(Lookup *lookup)
 {
 	g_autoptr(GString) faults = g_string_new(NULL);
@@ -69,6 +84,8 @@ static void conclude_without_file(Lookup *lookup)
 			g_string_append_printf(faults, "%s%s: %s", faults->len ? "; " : "", spec->url,
 			                       attempt->fault);
 	}
+	if (!faults->len && !miss_seconds && lookup->goal.hops)
+		send_strangers_alone(lookup);
 	if (faults->len)
 		conclude(lookup, FETCH_FAILED, g_strdup(faults->str), NULL);
 	else

@@ -51,7 +51,7 @@ def test_exit_statuses(box: Sandbox) -> None:
         (125, "--misses", "no/such/folder", "--", "true"),
         (125, "--"),
         (126, "--", "./plain"),
-        (127, "--", "no-such-command"),
+        (127, "--", "./no-such-command"),
     ]:
         assert isinstance(status, int)
         done = box.run(*OFFLINE, *map(str, words), status=status)
@@ -84,7 +84,9 @@ def test_the_command_inherits_nothing_else(box: Sandbox) -> None:
 )
 def test_perfs_addresses_reach_dbgaddr2line(box: Sandbox, perf: str) -> None:
     require(box, perf)
-    box.record(box.compile("inlines.c", "app"), 50, perf=perf)
+    box.record(
+        box.compile("inlines.c", "app"), 50, options="--call-graph dwarf --all-user", perf=perf
+    )
     # A copy of dbgproxy finds, beside itself, a dbgaddr2line that notes what it is fed.
     spy = box.folder / "bin" / "dbgaddr2line"
     spy.parent.mkdir()

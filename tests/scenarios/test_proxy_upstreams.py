@@ -154,6 +154,21 @@ def test_an_offline_proxys_miss_is_not_remembered_downstream(box: Sandbox) -> No
             assert team.status()["answers"]["absent"] == 2
 
 
+def test_a_dead_end_in_a_loop_is_no_answer_for_one_who_joined(
+    proxy: Proxy, upstream: Upstream
+) -> None:
+    files, gate = debug_files(), threading.Event()
+    dead_end = Reply(status=404, headers={"X-Dbgproxy-Miss-Seconds": "0"}, gate=gate)
+    upstream.script(files.path, dead_end, Reply(files.debug))
+    with ThreadPoolExecutor() as pool:
+        looping = pool.submit(proxy.get, files.path, FROM_A_PROXY)
+        upstream.wait_for(files.id)
+        direct = pool.submit(proxy.get, files.path)
+        wait_until(lambda: proxy.status()["merged"])
+        gate.set()
+        assert (looping.result().status, direct.result().body) == (404, files.debug)
+
+
 def test_a_proxy_in_front_of_one_on_the_same_cache(
     box: Sandbox, proxy: Proxy, upstream: Upstream
 ) -> None:
