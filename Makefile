@@ -16,9 +16,9 @@ ARCHIVE := $(BUILD)/libdbgproxy.a
 
 LIBRARIES := glib-2.0 libcurl libmicrohttpd sqlite3 libdw libelf libarchive libdeflate libisal \
 	libzstd liblzma libxxhash jansson libprotobuf-c capstone
-LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(LIBRARIES)))
+LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 # --as-needed leaves each program with only the libraries that it calls, which keeps start-up short.
-LIBRARY_LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --silence-errors --libs $(LIBRARIES)) -liberty -lm
+LIBRARY_LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -liberty -lm
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wundef -Wwrite-strings -Wpointer-arith -Wimplicit-fallthrough $(WERROR)

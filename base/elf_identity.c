@@ -5,6 +5,10 @@
 
 #include <pthread.h>
 
+enum {
+	SMALL_FILE = 64 << 10
+};
+
 static void start_libelf(void)
 {
 	elf_version(EV_CURRENT);
@@ -20,10 +24,11 @@ static Elf *begin_elf(int fd, Elf_Cmd access)
 
 Elf *elf_open(int fd)
 {
-	Elf *elf = begin_elf(fd, ELF_C_READ_MMAP);
-	if (elf)
-		elf_cntl(elf, ELF_C_FDREAD);
-	return elf;
+	/* `perf inject -j` can make more tiny files than a process may have maps. */
+	struct stat status;
+	bool is_small = fstat(fd, &status) == 0 && status.st_size <= SMALL_FILE;
+	g_autoptr(Elf) elf = begin_elf(fd, is_small ? ELF_C_READ : ELF_C_READ_MMAP);
+	return elf && elf_cntl(elf, ELF_C_FDREAD) == 0 ? g_steal_pointer(&elf) : NULL;
 }
 
 bool elf_next_section(Elf *elf, ElfSection *section)

@@ -22,7 +22,7 @@ typedef struct {
 /* Fails with DBG_ERROR_INVALID if this is not ELF. A cut file succeeds, without `whole`. */
 bool elf_identity_read(ElfIdentity *identity, int fd, GError **error);
 
-/* libelf's handle on a mapping of the file, which outlives `fd`; NULL if it is not ELF. */
+/* libelf's handle on all of the file's bytes, which outlives `fd`; NULL if it is not ELF. */
 Elf *elf_open(int fd);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 from typing import Optional
 
@@ -18,7 +19,10 @@ IMPOSTOR = ("-Dchurn=impostor", "-Dmix=impostor_mix")
 
 
 def names_in(box: Sandbox, binary: Path, *options: str) -> set[Optional[str]]:
-    return {f["function"] for f in frames.frames_in(frames.report_samples(box, *options), binary)}
+    """Less the odd sample that lands in start-up or exit code."""
+    found = frames.frames_in(frames.report_samples(box, *options), binary)
+    counts = Counter(frame["function"] for frame in found)
+    return {name for name, count in counts.items() if count > max(counts.values()) / 10}
 
 
 def real_frames(box: Sandbox) -> list[list[str]]:
