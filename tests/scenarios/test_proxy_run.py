@@ -85,7 +85,10 @@ def test_the_command_inherits_nothing_else(box: Sandbox) -> None:
 def test_perfs_addresses_reach_dbgaddr2line(box: Sandbox, perf: str) -> None:
     require(box, perf)
     box.record(
-        box.compile("inlines.c", "app"), 50, options="--call-graph dwarf --all-user", perf=perf
+        box.compile("inlines.c", "app"),
+        50,
+        options="--call-graph dwarf --user-callchains",
+        perf=perf,
     )
     # A copy of dbgproxy finds, beside itself, a dbgaddr2line that notes what it is fed.
     spy = box.folder / "bin" / "dbgaddr2line"
