@@ -14,6 +14,9 @@ PEERS = Path(os.environ.get("DBGPROXY_PEERS", "/opt/peers/bin"))
 # A status that no program uses, so that a sanitizer's report is never taken for a clean failure.
 SANITIZER_STATUS = 99
 
+# Recent kernels refuse an ordinary user's call graphs unless they leave out the kernel.
+USER_ONLY = ["--user-callchains"] if os.geteuid() != 0 else []
+
 Argument = Union[str, int, Path]
 
 
@@ -72,7 +75,7 @@ class Sandbox:
         """Builds a file of tests/programs, optimized and with DWARF unless the flags differ."""
         compiler = compiler or ("g++" if source.endswith(".cc") else "gcc")
         defaults = ("-O2", "-g", "-pthread", "-Wl,--build-id")
-        self.run(compiler, *defaults, PROGRAMS / source, *flags, "-o", output)
+        self.run(compiler, *defaults, PROGRAMS / source, *flags, "-o", output, *USER_ONLY)
         return self.folder / output
 
     def split_debug(self, binary: Path) -> Path:
@@ -99,6 +102,6 @@ class Sandbox:
         perf: str = "perf",
     ) -> Path:
         """Records with the CPU clock, which virtual machines have too, leaving ~/.debug alone."""
-        fixed = ("record", "-q", "-N", "-e", "cpu-clock", "-o", output)
+        fixed = ("record", "-q", "-N", "-e", "cpu-clock", "-o", output, *USER_ONLY)
         self.run(perf, *fixed, *options.split(), "--", *command)
         return self.folder / output
