@@ -75,7 +75,7 @@ class Sandbox:
         """Builds a file of tests/programs, optimized and with DWARF unless the flags differ."""
         compiler = compiler or ("g++" if source.endswith(".cc") else "gcc")
         defaults = ("-O2", "-g", "-pthread", "-Wl,--build-id")
-        self.run(compiler, *defaults, PROGRAMS / source, *flags, "-o", output, *USER_ONLY)
+        self.run(compiler, *defaults, PROGRAMS / source, *flags, "-o", output)
         return self.folder / output
 
     def split_debug(self, binary: Path) -> Path:
