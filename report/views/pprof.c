@@ -23,6 +23,8 @@ typedef struct {
 	IdList columns; /* by event: the first of its two values */
 	size_t column_count;
 	bool *written_locations;
+	uint32_t program;       /* the module */
+	uint64_t program_shift; /* taken off its addresses */
 	VECTOR(Pprof__Line) lines;
 	VECTOR(Pprof__Line *) line_pointers;
 } Encoder;
@@ -102,10 +104,14 @@ static void add_description(Encoder *encoder)
 		add_value_type(encoder, "samples", "count");
 	Interval times = view->sample_times;
 	add_part(encoder, (Pprof__Profile){
-
 	                      .duration_nanoseconds = times.last - MIN(times.first, times.last),
 	                      .default_value_type = default_type,
 	                  });
+}
+
+static uint64_t shift_of(const Encoder *encoder, uint32_t module)
+{
+	return module == encoder->program ? encoder->program_shift : 0;
 }
 
 static void add_mapping(Encoder *encoder, uint32_t index)
@@ -113,8 +119,8 @@ static void add_mapping(Encoder *encoder, uint32_t index)
 	const Module *module = &encoder->view->profile->modules.items[index];
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT, *mappings = &mapping;
 	mapping.id = index + 1;
-	mapping.start = module->map_start;
-	mapping.end = module->map_end;
+	mapping.start = module->map_start - shift_of(encoder, index);
+	mapping.end = module->map_end - shift_of(encoder, index);
 	mapping.offset = module->map_offset;
 	mapping.path = string_id(encoder, module->path);
 	mapping.build_id = string_id(encoder, build_id_hex(&module->id).text);
@@ -126,6 +132,22 @@ static void add_mapping(Encoder *encoder, uint32_t index)
 static bool is_program(const Module *module)
 {
 	return module->path[0] == '/' && !module->in_kernel && !strstr(module->name, ".so");
+}
+
+/* Go's own pprof disassembles only code that lies where it was linked, so the program is moved back
+ * there. Not if another module is in the way: pprof would add its samples to the program's. */
+static uint64_t shift_to_link_address(const View *view, uint32_t program)
+{
+	const Profile *profile = view->profile;
+	uint64_t bias = view->load_biases.items[program];
+	uint64_t start = profile->modules.items[program].map_start - bias;
+	uint64_t end = profile->modules.items[program].map_end - bias;
+	for (uint32_t i = 0; i < profile->modules.count; i++) {
+		const Module *other = &profile->modules.items[i];
+		if (i != program && other->map_start < end && other->map_end > start)
+			return 0;
+	}
+	return bias;
 }
 
 /* pprof takes the first mapping for the program. */
@@ -143,6 +165,9 @@ static void add_mappings(Encoder *encoder)
 		samples[i] = is_program(&profile->modules.items[i]) ? samples[i] + 1 : 0;
 		program = samples[i] > samples[program] ? i : program;
 	}
+	encoder->program = program;
+	if (samples[program])
+		encoder->program_shift = shift_to_link_address(view, program);
 	for (uint32_t i = 0; i < profile->modules.count; i++)
 		add_mapping(encoder, (program + i) % profile->modules.count);
 }
@@ -179,7 +204,8 @@ static void add_location(Encoder *encoder, uint32_t index)
 	Pprof__Location location = PPROF__LOCATION__INIT, *locations = &location;
 	location.id = index + 1;
 	location.mapping_id = place->module + 1;
-	location.address = place->address + view->load_biases.items[place->module];
+	location.address =
+	    place->address + view->load_biases.items[place->module] - shift_of(encoder, place->module);
 	location.n_lines = encoder->line_pointers.count;
 	location.lines = encoder->line_pointers.items;
 	add_part(encoder, (Pprof__Profile){.n_locations = 1, .locations = &locations});
@@ -272,7 +298,7 @@ static bool write_pprof(View *view, GError **error)
 }
 
 /* pprof wants run-time addresses within each mapping. A module's map is the one in which it was
- * first met, so the sample that brought it in shows how far it was moved. */
+ * first met, so the sample that brought it in, filtered or not, shows how far it was moved. */
 static void note_load_biases(View *view, const ProfileSample *sample)
 {
 	const Profile *profile = view->profile;
@@ -294,5 +320,5 @@ const Format FORMAT_PPROF = {"pprof",
                              .needs_lines = true,
                              .needs_threads = true,
                              .is_file = true,
-                             .add_sample = note_load_biases,
+                             .notice_sample = note_load_biases,
                              .write = write_pprof};

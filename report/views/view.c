@@ -43,6 +43,8 @@ bool view_add_samples(View *view, const ProfileSample *samples, size_t count, GE
 		summary_prefetch(&view->summary, sample, count - i);
 		view->sample_times.first = MIN(view->sample_times.first, sample->time);
 		view->sample_times.last = MAX(view->sample_times.last, sample->time);
+		if (view->format->notice_sample)
+			view->format->notice_sample(view, sample);
 		if (!selection_admits(&view->selection, sample))
 			continue;
 		summary_add(&view->summary, view->profile, sample);

@@ -15,7 +15,9 @@ typedef struct {
 	const char *name;
 	bool needs_lines, needs_threads; /* whatever the options */
 	bool is_file;                    /* of no use on a terminal */
-	/* Either may be NULL. The first sees each sample that passes the filters, in time order. */
+	/* Any may be NULL. Samples come in time order: all to the first, and to the second those that
+	 * pass the filters. */
+	void (*notice_sample)(View *view, const ProfileSample *sample);
 	void (*add_sample)(View *view, const ProfileSample *sample);
 	bool (*write)(View *view, GError **error);
 } Format;
@@ -39,7 +41,7 @@ struct View {
 	Sums shown;            /* the sums that pass the filters */
 	VECTOR(Weight) totals; /* by event: what percentages are of */
 
-	/* For a format's `add_sample`. */
+	/* For a format's `notice_sample` and `add_sample`. */
 	FrameTexts frame_texts;
 	VECTOR(uint64_t) load_biases; /* by module */
 	uint32_t stacks_seen;

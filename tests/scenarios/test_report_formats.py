@@ -116,10 +116,10 @@ def test_hostile_names_keep_each_formats_shape(box: Sandbox) -> None:
     assert b"bad\\xffbyte" in gzip.decompress((box.folder / "out.gz").read_bytes())
 
 
-def pprof(box: Sandbox, *options: str) -> str:
+def pprof(box: Sandbox, *options: str, filters: tuple[str, ...] = ()) -> str:
     if not shutil.which("go"):
         pytest.skip("go is not installed")
-    box.run("dbgreport", "--format", "pprof", "-o", "out.gz")
+    box.run("dbgreport", "--format", "pprof", "-o", "out.gz", *filters)
     return box.run("go", "tool", "pprof", *options, "out.gz").stdout
 
 
@@ -147,6 +147,30 @@ def test_pprof_addresses_lie_in_a_relocated_programs_mapping(
     assert start <= address < end
     found = box.run("addr2line", "-fe", "app", hex(address - start + offset)).stdout
     assert found.startswith("mix\n")
+
+
+@pytest.mark.full
+def test_pprof_disassembles_a_relocated_program(box: Sandbox, needs_perf: None) -> None:
+    box.record(box.compile("inlines.c", "app", "-pie", "-fPIE"), 50)
+    listing = pprof(box, "-disasm", "churn")
+    assert re.search(r"ROUTINE =+ churn\n +\d\S*s ", listing)
+
+
+@pytest.mark.full
+def test_pprof_addresses_do_not_depend_on_filters(box: Sandbox) -> None:
+    """The library is first seen in a sample that the filter hides."""
+    program = program_of(box, ["main", "work"])
+    library = program_of(box, ["copy"], output="libhelp.so", address=0x800000)
+    moved_by = 0x7F0000000000
+    library.start += moved_by
+    program.starts["copy"] = library.starts["copy"] + moved_by
+    data = program.recording()
+    library.map(data, 7)
+    for function, tid in ("main", 7), ("copy", 8), ("work", 7), ("copy", 7):
+        program.sample(data, [function], tid=tid)
+    data.write(box.folder / "perf.data")
+    raw = pprof(box, "-raw", filters=("--tid", "7"))
+    assert re.search(rf": {program.starts['copy'] + 4:#x} M=\d copy ", raw)
 
 
 @pytest.mark.full
