@@ -6,6 +6,8 @@ import re
 import pytest
 
 from support import huge_function
+from support.perf_writer import PerfData
+from support.reports import Program
 from support.sandbox import Sandbox
 
 
@@ -66,6 +68,24 @@ def test_instructions_come_under_their_lines(hot: Sandbox) -> None:
     assert any(
         re.search(r"callq .* <huge>", line) for line in annotate(hot, "main", "--disassemble")
     )
+
+
+@pytest.mark.full
+def test_aarch64_instructions_are_objdumps_on_any_host(box: Sandbox) -> None:
+    binary = box.compile("inlines.c", "arm", "-no-pie", compiler="aarch64-linux-gnu-gcc")
+    program, data = Program(box, binary), PerfData(arch="aarch64")
+    program.map(data, 7)
+    program.sample(data, ["main"])
+    data.write(box.folder / "perf.data")
+    ours = "\n".join(annotate(box, "main", "--disassemble", "--all"))
+    theirs = box.run("aarch64-linux-gnu-objdump", "--disassemble=main", binary).stdout
+    addresses = re.findall(r"^ +(\w+):\t", theirs, re.MULTILINE)
+    assert re.findall(r"\b([0-9a-f]{6}): ", ours) == addresses and "(unknown)" not in ours
+    assert f"100.00% {addresses[1]}: " in ours
+    branches = re.findall(r"(\w+):\t\w+ \t(?:bl?|b\.\w+|cbn?z|tbn?z)\t.*<(.*)>", theirs)
+    assert any("@plt" in target for _, target in branches)
+    for address, target in branches:
+        assert re.search(rf"{address}: .* <{re.escape(target.removeprefix('main'))}>", ours)
 
 
 def test_sources_as_people_save_them(hot: Sandbox) -> None:
