@@ -25,19 +25,28 @@ bool function_name_matches(const char *name, const char *wanted)
 	return !*rest;
 }
 
-/* The edits that turn `wanted` into the likest part of `name`, in either case. */
+static bool is_alike(char a, char b)
+{
+	return g_ascii_tolower(a) == g_ascii_tolower(b);
+}
+
+/* The edits that turn `wanted` into the likest part of `name`, in either case. Swapping two
+ * neighbours, the commonest slip, is one edit. */
 static size_t edits_to_part(const char *wanted, const char *name)
 {
 	size_t length = strnlen(wanted, COMPARED_LENGTH), best = length;
-	size_t edits[COMPARED_LENGTH + 1];
+	size_t columns[3][COMPARED_LENGTH + 1] = {0};
 	for (size_t i = 0; i <= length; i++)
-		edits[i] = i;
+		columns[2][i] = i;
 	for (size_t at = 0; name[at] && at < 4 * COMPARED_LENGTH; at++) {
-		size_t diagonal = 0;
+		size_t *edits = columns[at % 3];
+		const size_t *last = columns[(at + 2) % 3], *before_last = columns[(at + 1) % 3];
 		for (size_t i = 1; i <= length; i++) {
-			size_t changed = diagonal + ((wanted[i - 1] | 0x20) != (name[at] | 0x20));
-			diagonal = edits[i];
-			edits[i] = MIN(changed, MIN(edits[i], edits[i - 1]) + 1);
+			size_t changed = last[i - 1] + !is_alike(wanted[i - 1], name[at]);
+			edits[i] = MIN(changed, MIN(last[i], edits[i - 1]) + 1);
+			if (at && i > 1 && is_alike(wanted[i - 1], name[at - 1]) &&
+			    is_alike(wanted[i - 2], name[at]))
+				edits[i] = MIN(edits[i], before_last[i - 2] + 1);
 		}
 		best = MIN(best, edits[length]);
 	}
