@@ -9,9 +9,12 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 enum {
-	STEP_MS = 50
+	STEP_MS = 50,
+	DESCRIPTORS_PER_DOWNLOAD = 4, /* its socket, its file, its lock, and a name lookup */
+	DESCRIPTORS_IN_RESERVE = 32,
 };
 
 typedef struct {
@@ -116,6 +119,17 @@ static bool is_worth_asking(const UpstreamSpec *upstream, void *unused G_GNUC_UN
 	return !upstream->inherited || !fetch_is_stopped_proxy(upstream);
 }
 
+/* Under a low `ulimit -n`, downloads must take turns rather than fail. */
+static unsigned affordable_connections(unsigned wanted, unsigned upstreams)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+		return wanted;
+	rlim_t spare = limit.rlim_cur - MIN(limit.rlim_cur, DESCRIPTORS_IN_RESERVE);
+	rlim_t each = spare / DESCRIPTORS_PER_DOWNLOAD / MAX(upstreams, 1);
+	return CLAMP(each, 1, wanted);
+}
+
 static bool start_prefetch(Run *run, GError **error)
 {
 	const PrefetchCommand *command = run->command;
@@ -128,8 +142,10 @@ static bool start_prefetch(Run *run, GError **error)
 		g_autofree char *note = settings_no_upstream_note();
 		command_note("%s", note);
 	}
-	const FetchOptions options = {
-	    .cache = run->cache, .upstreams = upstreams, .connections = command->connections};
+	const FetchOptions options = {.cache = run->cache,
+	                              .upstreams = upstreams,
+	                              .connections = affordable_connections(
+	                                  command->connections, upstreams ? upstreams->len : 0)};
 	if (!(run->fetcher = fetcher_new(&options, error)))
 		return false;
 	run->perf_root = command->no_perf_cache ? NULL : perf_cache_default_root();
@@ -222,7 +238,9 @@ static int fetch_all(Run *run)
 	const RecordingInfo *info = first ? recording_info(first->recording) : NULL;
 	const SummaryOptions options = {.every_object = command->verbose,
 	                                .is_offline = run->is_offline,
-	                                .recording = info && !info->is_stream ? info->path : NULL};
+	                                .recording = info && !info->is_stream ? info->path : NULL,
+	                                .settings = &command->settings,
+	                                .places = &command->places};
 	if (!command->quiet)
 		summary_print(run->prefetch, &options);
 	bool failed = summary_report_failures(run->prefetch);
@@ -243,8 +261,9 @@ int main(int argc, char **argv)
 	if (!settings_load(&command.settings, &error) ||
 	    !(run.cache = settings_open_cache(&command.settings, &error)) || !read_inputs(&run, &error))
 		return command_fail(error);
-	run.locator = locator_new(&(LocatorOptions){
-	    .cache = run.cache, .symfs = command.symfs, .buildid_dir = command.buildid_dir});
+	LocatorOptions places = command.places;
+	places.cache = run.cache;
+	run.locator = locator_new(&places);
 	if (!command.list)
 		return command_finish(fetch_all(&run));
 	print_list(&run);

@@ -1,11 +1,10 @@
 #include "cli/prefetch/options.h"
 
 #include "cli/command.h"
-
-#include <string.h>
+#include "cli/percent.h"
 
 enum {
-	DEFAULT_CONNECTIONS = 64,
+	DEFAULT_CONNECTIONS = 128,
 	MAX_CONNECTIONS = 256,
 	DEFAULT_REQUIRED_PERCENT = 90,
 };
@@ -36,7 +35,7 @@ static const char help[] =
     "      --symfs DIR         look for the recorded paths under DIR first\n"
     "      --buildid-dir DIR   look in this build-id cache of perf's, such as root's\n"
     "      --no-perf-cache     add nothing to your own build-id cache, ~/.debug\n"
-    "      --connections N     open at most N to each server (default 64)\n"
+    "      --connections N     open at most N to each server (default 128)\n"
     "  -q, --quiet             print no summary, only failures\n"
     "  -v, --verbose           give every object a line in the summary\n" SETTINGS_HELP
     "  -h, --help              show this help\n"
@@ -62,17 +61,6 @@ static const struct option long_options[] = {
     {"version", no_argument, NULL, OPTION_VERSION},
     {0},
 };
-
-static double parse_percent(const char *text)
-{
-	if (!text)
-		return DEFAULT_REQUIRED_PERCENT;
-	char *end;
-	double percent = g_ascii_strtod(text, &end);
-	if (end == text || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100))
-		command_usage_error("--require-symbols takes a percentage from 0 to 100, not \"%s\"", text);
-	return percent;
-}
 
 static unsigned parse_connections(const char *text)
 {
@@ -115,16 +103,17 @@ static void take_option(PrefetchCommand *command, int option, char **argv)
 		g_ptr_array_add(command->id_files, optarg);
 		break;
 	case OPTION_REQUIRE_SYMBOLS:
-		command->required_percent = parse_percent(optarg);
+		command->required_percent =
+		    optarg ? parse_percent("--require-symbols", optarg) : DEFAULT_REQUIRED_PERCENT;
 		break;
 	case OPTION_CONNECTIONS:
 		command->connections = parse_connections(optarg);
 		break;
 	case OPTION_SYMFS:
-		command->symfs = existing_folder("--symfs", optarg);
+		command->places.symfs = existing_folder("--symfs", optarg);
 		break;
 	case OPTION_BUILDID_DIR:
-		command->buildid_dir = existing_folder("--buildid-dir", optarg);
+		command->places.buildid_dir = existing_folder("--buildid-dir", optarg);
 		break;
 	case 'h':
 		command_show_help(help);

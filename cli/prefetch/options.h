@@ -2,11 +2,12 @@
 #pragma once
 
 #include "cli/settings.h"
+#include "symbols/locator.h"
 
 typedef struct {
 	Settings settings;
 	GPtrArray *recordings, *id_files; /* of paths, borrowed from argv */
-	const char *symfs, *buildid_dir;
+	LocatorOptions places;            /* without the cache */
 	unsigned connections;
 	double required_percent; /* 0 unless asked for */
 	bool list, all, sources, no_perf_cache, quiet, verbose;

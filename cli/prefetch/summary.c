@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "cli/suggestion.h"
 
 #include <stdio.h>
 
@@ -135,12 +136,14 @@ static size_t print_rows(const Prefetch *prefetch, TargetOutcome outcome,
 	return count;
 }
 
-static void print_next_steps(const char *recording, bool perf_gained)
+static void print_next_steps(const SummaryOptions *options, bool perf_gained)
 {
-	g_autofree char *quoted = g_shell_quote(recording);
-	bool is_plain = !recording[strspn(recording, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+")];
-	g_autofree char *word = text_printable(is_plain ? recording : quoted);
-	printf("Next: dbgreport %s\n", word);
+	g_autofree char *command =
+	    suggest_command("dbgreport", options->settings, options->places, options->recording);
+	g_autofree char *printable = text_printable(command);
+	printf("Next: %s\n", printable);
+	g_autofree char *quoted = shell_word(options->recording);
+	g_autofree char *word = text_printable(quoted);
 	if (perf_gained)
 		printf("perf can use these files too, but DWARF makes it slow, unless run as:\n"
 		       "      dbgproxy run -- perf report -i %s\n",
@@ -163,7 +166,7 @@ void summary_print(const Prefetch *prefetch, const SummaryOptions *options)
 	printf("%zu fetched%s, %zu already here, %zu absent, %zu failed\n", counts[TARGET_FETCHED],
 	       amount ? amount : "", counts[TARGET_HERE], counts[TARGET_ABSENT], counts[TARGET_FAILED]);
 	if (options->recording)
-		print_next_steps(options->recording, perf_gained);
+		print_next_steps(options, perf_gained);
 }
 
 bool summary_report_failures(const Prefetch *prefetch)

@@ -1,6 +1,7 @@
 /* What dbgprefetch says of its work, while it goes on and once it is done. */
 #pragma once
 
+#include "cli/settings.h"
 #include "prefetch/prefetch.h"
 
 void summary_show_progress(const Prefetch *prefetch, Fetcher *fetcher);
@@ -8,7 +9,10 @@ void summary_show_progress(const Prefetch *prefetch, Fetcher *fetcher);
 typedef struct {
 	bool every_object;
 	bool is_offline;
-	const char *recording; /* for the commands that it suggests; may be NULL */
+	/* For the commands that it suggests, of which there are none if `recording` is NULL. */
+	const char *recording;
+	const Settings *settings;
+	const LocatorOptions *places;
 } SummaryOptions;
 
 /* On standard output: a line for each object worth one, and the totals. */

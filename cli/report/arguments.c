@@ -1,6 +1,7 @@
 #include "cli/report/arguments.h"
 
 #include "cli/command.h"
+#include "cli/percent.h"
 #include "cli/report/help.h"
 #include "cli/report/values.h"
 

@@ -1,6 +1,7 @@
 #include "cli/report/notes.h"
 
 #include "cli/command.h"
+#include "cli/suggestion.h"
 
 #include <inttypes.h>
 
@@ -93,17 +94,9 @@ static void suggest_fetching(const Arguments *arguments, const RecordingInfo *in
 	} else if (info->is_stream) {
 		command_note("to fetch them, save the recording to a file and run: dbgprefetch FILE");
 	} else {
-		g_autoptr(GString) command = g_string_new("dbgprefetch");
-		g_autoptr(GPtrArray) words = g_ptr_array_new();
-		g_ptr_array_extend(words, arguments->cache_options, NULL, NULL);
-		g_ptr_array_add(words, (char *)info->path);
-		for (guint i = 0; i < words->len; i++) {
-			const char *word = words->pdata[i];
-			size_t plain = strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-=+");
-			g_autofree char *quoted = word[plain] ? g_shell_quote(word) : g_strdup(word);
-			g_string_append_printf(command, " %s", quoted);
-		}
-		command_note("to fetch them, run: %s", command->str);
+		g_autofree char *command =
+		    suggest_command("dbgprefetch", &arguments->settings, &arguments->locator, info->path);
+		command_note("to fetch them, run: %s", command);
 	}
 }
 

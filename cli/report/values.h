@@ -5,7 +5,6 @@
 #include "report/views/options.h"
 #include "report/views/selection.h"
 
-double parse_percent(const char *option, const char *text);
 uint32_t parse_count(const char *option, const char *text);
 
 /* Returns the word's position in the NULL-terminated list. Any start of a word will do. */

@@ -103,6 +103,14 @@ def test_a_filter_that_matches_nothing_says_so(small: Sandbox, options: str, mes
     assert result.stdout == ""
 
 
+def test_swapped_letters_suggest_the_short_name_first(box: Sandbox) -> None:
+    program = program_of(box, ["main", "move_median_to_first"])
+    data = program.recording()
+    program.sample(data, ["main", "move_median_to_first"])
+    data.write(box.folder / "perf.data")
+    assert "the nearest: 'main'" in box.run("dbgreport", "-S", "mian", status=1).stderr
+
+
 def test_one_wrong_name_among_several_is_a_note(small: Sandbox) -> None:
     result = small.run("dbgreport", "-S", "huge, mian")
     assert "the nearest: 'main'" in result.stderr
@@ -162,6 +170,8 @@ def test_stats_header_and_notes(box: Sandbox) -> None:
         "gone.so lacks symbols: its unnamed code has 25.00% of the samples (50.00%" in result.stderr
     )
     assert result.stderr.endswith("run: dbgprefetch 'my run'\n")
+    placed = box.run("dbgreport", "--symfs", ".", "--cache", box.cache, "my run").stderr
+    assert placed.endswith(f"run: dbgprefetch --cache {box.cache} --symfs . 'my run'\n")
     assert box.run("dbgreport", "-q", "my run").stderr == ""
 
 
