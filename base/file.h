@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,6 +23,12 @@ static inline void fd_close(int *fd)
 /* Opens a regular file for reading, or returns -1. A FIFO or device is refused without being
  * opened. `status` may be NULL. */
 int file_open_regular(const char *path, struct stat *status, GError **error);
+
+/* Since 1970, clamped to what fits. */
+static inline int64_t statx_nanoseconds(struct statx_timestamp time)
+{
+	return CLAMP(time.tv_sec, 0, INT64_MAX / 1000000000 - 1) * 1000000000 + time.tv_nsec;
+}
 
 /* False, with errno set, unless every byte was written. */
 bool file_write_all(int fd, const void *bytes, size_t size);

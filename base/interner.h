@@ -15,8 +15,3 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Interner, interner_done)
 
 /* `text` holds no NUL within `length`. Once 4 GiB are stored, new strings come back as empty. */
 uint32_t interner_add(Interner *interner, const char *text, size_t length);
-
-static inline const char *interner_get(const Interner *interner, uint32_t offset)
-{
-	return offset ? interner->bytes.items + offset : "";
-}

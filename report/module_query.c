@@ -34,7 +34,7 @@ bool module_query(const Recording *recording, const MappedObject *mapped, Object
 	    .inode = mapped->inode,
 	    .inode_generation = mapped->inode_generation,
 	    .pid = mapped->pid,
-	    .recorded_at = mapped->kind == MAPPED_FILE ? mapped->mapped_at : info->recorded_at,
+	    .recorded_at = mapped->mapped_at ? mapped->mapped_at : info->recorded_at,
 	    .fingerprint = info->fingerprint,
 	    .hostname = info->hostname,
 	    .os_release = info->os_release,

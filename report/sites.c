@@ -1,6 +1,7 @@
 #include "report/sites.h"
 
 #include "report/module_query.h"
+#include "symbols/symbol_list.h"
 
 struct Sites {
 	const Locator *locator;
@@ -11,6 +12,7 @@ struct Sites {
 	SiteObject **_Atomic objects;
 	size_t object_count, object_capacity;
 	GPtrArray *arrays;
+	VECTOR(SiteObject *) unasked; /* those that have no query yet */
 
 	pthread_mutex_t lock; /* guards the idle caches */
 	GPtrArray *caches;
@@ -54,9 +56,24 @@ void sites_free(Sites *sites)
 		site_object_free(sites->objects[i]);
 	site_object_free(sites->unmapped[false]);
 	site_object_free(sites->unmapped[true]);
+	vector_done(&sites->unasked);
 	g_ptr_array_unref(sites->arrays);
 	g_ptr_array_unref(sites->caches);
 	g_free(sites);
+}
+
+/* A file from the header's table has no process, inode or time until it is first mapped. */
+static void make_queries(Sites *sites, const Recording *recording)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < sites->unasked.count; i++) {
+		SiteObject *owner = sites->unasked.items[i];
+		if (owner->mapped->kind == MAPPED_FILE && owner->mapped->pid == -1)
+			sites->unasked.items[kept++] = owner;
+		else
+			owner->has_query = module_query(recording, owner->mapped, &owner->query);
+	}
+	sites->unasked.count = kept;
 }
 
 void sites_add_objects(Sites *sites, const Recording *recording)
@@ -75,9 +92,10 @@ void sites_add_objects(Sites *sites, const Recording *recording)
 		bool in_kernel = mapped->kind == MAPPED_KERNEL || mapped->kind == MAPPED_KERNEL_MODULE ||
 		                 mapped->kind == MAPPED_KERNEL_SYMBOL;
 		SiteObject *owner = site_object_new(mapped, in_kernel);
-		owner->has_query = module_query(recording, mapped, &owner->query);
 		sites->objects[sites->object_count++] = owner;
+		vector_push(&sites->unasked, owner);
 	}
+	make_queries(sites, recording);
 }
 
 SiteCache *sites_take_cache(Sites *sites)
@@ -96,23 +114,13 @@ void sites_return_cache(SiteCache *cache)
 	g_ptr_array_add(cache->sites->caches, cache);
 }
 
-/* "/lib/modules/6.1/snd-hda.ko.xz" is "[snd_hda]", in kallsyms as in perf. */
-static char *module_name(const char *path)
-{
-	g_autofree char *base = g_path_get_basename(path);
-	if (base[0] == '[')
-		return g_steal_pointer(&base);
-	base[strcspn(base, ".")] = '\0';
-	return g_strdup_printf("[%s]", g_strdelimit(base, "-", '_'));
-}
-
 static char *short_name(const MappedObject *mapped)
 {
 	switch (mapped->kind) {
 	case MAPPED_KERNEL:
 		return g_strdup(KALLSYMS_PATH);
 	case MAPPED_KERNEL_MODULE:
-		return module_name(mapped->path);
+		return kallsyms_module_name(mapped->path);
 	case MAPPED_ANONYMOUS:
 		return g_strdup_printf("[JIT] tid %d", mapped->pid);
 	default:
@@ -128,10 +136,8 @@ static void open_owner(const Sites *sites, SiteObject *owner, const Mapping *map
 		owner->first_map = *map;
 	if (!map || !owner->has_query)
 		return;
-	if (owner->query.kind == OBJECT_KERNEL_MODULE) {
-		owner->query.module_name = owner->name;
+	if (owner->query.kind == OBJECT_KERNEL_MODULE)
 		owner->query.load_address = map->start;
-	}
 	owner->object = object_open(sites->locator, &owner->query);
 	object_prepare(owner->object, sites->indexes);
 }

@@ -1,7 +1,7 @@
 #include "report/unwind.h"
 
 #include "base/cursor.h"
-#include "symbols/machine.h"
+#include "symbols/host.h"
 
 enum {
 	LBR_ENTRY_SIZE = 24
@@ -18,7 +18,7 @@ const Architecture *unwind_architecture(const char *arch)
 {
 	/* A recording that was cut short does not say, and was most likely made here. */
 	if (!arch)
-		arch = this_machine()->names.machine;
+		arch = this_host()->names.machine;
 	if (strcmp(arch, "x86_64") == 0)
 		return &x86_64_architecture;
 	return strcmp(arch, "aarch64") == 0 || strcmp(arch, "arm64") == 0 ? &aarch64_architecture

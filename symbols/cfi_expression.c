@@ -12,157 +12,157 @@ typedef struct {
 	uint64_t values[MAX_DEPTH];
 	size_t depth;
 	bool failed; /* once set, the values mean nothing */
-} Machine;
+} Evaluation;
 
-static void push(Machine *machine, uint64_t value)
+static void push(Evaluation *evaluation, uint64_t value)
 {
-	if (machine->depth == MAX_DEPTH)
-		machine->failed = true;
+	if (evaluation->depth == MAX_DEPTH)
+		evaluation->failed = true;
 	else
-		machine->values[machine->depth++] = value;
+		evaluation->values[evaluation->depth++] = value;
 }
 
-static uint64_t peek(Machine *machine, uint64_t below_top)
+static uint64_t peek(Evaluation *evaluation, uint64_t below_top)
 {
-	if (below_top < machine->depth)
-		return machine->values[machine->depth - 1 - below_top];
-	machine->failed = true;
+	if (below_top < evaluation->depth)
+		return evaluation->values[evaluation->depth - 1 - below_top];
+	evaluation->failed = true;
 	return 0;
 }
 
-static uint64_t pop(Machine *machine)
+static uint64_t pop(Evaluation *evaluation)
 {
-	uint64_t top = peek(machine, 0);
-	machine->depth -= machine->depth > 0;
+	uint64_t top = peek(evaluation, 0);
+	evaluation->depth -= evaluation->depth > 0;
 	return top;
 }
 
-static void push_register(Machine *machine, const UnwindState *state, uint64_t number,
+static void push_register(Evaluation *evaluation, const UnwindState *state, uint64_t number,
                           uint64_t offset)
 {
 	uint64_t value;
-	machine->failed |= !state_register(state, number, &value);
-	push(machine, value + offset);
+	evaluation->failed |= !state_register(state, number, &value);
+	push(evaluation, value + offset);
 }
 
-static void push_loaded(Machine *machine, const UnwindState *state, uint64_t size)
+static void push_loaded(Evaluation *evaluation, const UnwindState *state, uint64_t size)
 {
 	uint64_t value = 0;
-	machine->failed |= !state_load(state, pop(machine), &value);
-	push(machine, size < 8 ? value & ((UINT64_C(1) << 8 * size) - 1) : value);
+	evaluation->failed |= !state_load(state, pop(evaluation), &value);
+	push(evaluation, size < 8 ? value & ((UINT64_C(1) << 8 * size) - 1) : value);
 }
 
-static void combine(Machine *machine, uint8_t operation)
+static void combine(Evaluation *evaluation, uint8_t operation)
 {
-	uint64_t right = pop(machine), left = pop(machine);
+	uint64_t right = pop(evaluation), left = pop(evaluation);
 	int64_t signed_right = right, signed_left = left;
 	switch (operation) {
 	case DW_OP_plus:
-		push(machine, left + right);
+		push(evaluation, left + right);
 		break;
 	case DW_OP_minus:
-		push(machine, left - right);
+		push(evaluation, left - right);
 		break;
 	case DW_OP_mul:
-		push(machine, left * right);
+		push(evaluation, left * right);
 		break;
 	case DW_OP_and:
-		push(machine, left & right);
+		push(evaluation, left & right);
 		break;
 	case DW_OP_or:
-		push(machine, left | right);
+		push(evaluation, left | right);
 		break;
 	case DW_OP_xor:
-		push(machine, left ^ right);
+		push(evaluation, left ^ right);
 		break;
 	case DW_OP_shl:
-		push(machine, right < 64 ? left << right : 0);
+		push(evaluation, right < 64 ? left << right : 0);
 		break;
 	case DW_OP_shr:
-		push(machine, right < 64 ? left >> right : 0);
+		push(evaluation, right < 64 ? left >> right : 0);
 		break;
 	case DW_OP_shra:
-		push(machine, signed_left >> (right < 64 ? right : 63));
+		push(evaluation, signed_left >> (right < 64 ? right : 63));
 		break;
 	case DW_OP_eq:
-		push(machine, left == right);
+		push(evaluation, left == right);
 		break;
 	case DW_OP_ne:
-		push(machine, left != right);
+		push(evaluation, left != right);
 		break;
 	case DW_OP_lt:
-		push(machine, signed_left < signed_right);
+		push(evaluation, signed_left < signed_right);
 		break;
 	case DW_OP_le:
-		push(machine, signed_left <= signed_right);
+		push(evaluation, signed_left <= signed_right);
 		break;
 	case DW_OP_gt:
-		push(machine, signed_left > signed_right);
+		push(evaluation, signed_left > signed_right);
 		break;
 	case DW_OP_ge:
-		push(machine, signed_left >= signed_right);
+		push(evaluation, signed_left >= signed_right);
 		break;
 	case DW_OP_swap:
-		push(machine, right);
-		push(machine, left);
+		push(evaluation, right);
+		push(evaluation, left);
 		break;
 	default:
-		machine->failed = true;
+		evaluation->failed = true;
 	}
 }
 
-static void execute(Machine *machine, const UnwindState *state, const Dwarf_Op *operation,
+static void execute(Evaluation *evaluation, const UnwindState *state, const Dwarf_Op *operation,
                     const uint64_t *cfa)
 {
 	uint8_t atom = operation->atom;
 	switch (atom) {
 	case DW_OP_lit0 ... DW_OP_lit31:
-		push(machine, atom - DW_OP_lit0);
+		push(evaluation, atom - DW_OP_lit0);
 		break;
 	case DW_OP_const1u ... DW_OP_consts:
-		push(machine, operation->number);
+		push(evaluation, operation->number);
 		break;
 	case DW_OP_breg0 ... DW_OP_breg31:
-		push_register(machine, state, atom - DW_OP_breg0, operation->number);
+		push_register(evaluation, state, atom - DW_OP_breg0, operation->number);
 		break;
 	case DW_OP_bregx:
-		push_register(machine, state, operation->number, operation->number2);
+		push_register(evaluation, state, operation->number, operation->number2);
 		break;
 	case DW_OP_call_frame_cfa:
-		machine->failed |= !cfa;
-		push(machine, cfa ? *cfa : 0);
+		evaluation->failed |= !cfa;
+		push(evaluation, cfa ? *cfa : 0);
 		break;
 	case DW_OP_deref:
-		push_loaded(machine, state, 8);
+		push_loaded(evaluation, state, 8);
 		break;
 	case DW_OP_deref_size:
-		push_loaded(machine, state, operation->number);
+		push_loaded(evaluation, state, operation->number);
 		break;
 	case DW_OP_plus_uconst:
-		push(machine, pop(machine) + operation->number);
+		push(evaluation, pop(evaluation) + operation->number);
 		break;
 	case DW_OP_neg:
-		push(machine, -pop(machine));
+		push(evaluation, -pop(evaluation));
 		break;
 	case DW_OP_not:
-		push(machine, ~pop(machine));
+		push(evaluation, ~pop(evaluation));
 		break;
 	case DW_OP_dup:
-		push(machine, peek(machine, 0));
+		push(evaluation, peek(evaluation, 0));
 		break;
 	case DW_OP_over:
-		push(machine, peek(machine, 1));
+		push(evaluation, peek(evaluation, 1));
 		break;
 	case DW_OP_pick:
-		push(machine, peek(machine, operation->number));
+		push(evaluation, peek(evaluation, operation->number));
 		break;
 	case DW_OP_drop:
-		pop(machine);
+		pop(evaluation);
 		break;
 	case DW_OP_nop:
 		break;
 	default:
-		combine(machine, atom);
+		combine(evaluation, atom);
 	}
 }
 
@@ -179,15 +179,15 @@ static size_t branch_target(const Dwarf_Op *operations, size_t count, const Dwar
 bool cfi_expression_evaluate(const UnwindState *state, const Dwarf_Op *operations, size_t count,
                              const uint64_t *cfa, uint64_t *result)
 {
-	Machine machine = {.failed = count > MAX_OPERATIONS};
-	for (size_t next = 0, executed = 0; next < count && !machine.failed; executed++) {
+	Evaluation evaluation = {.failed = count > MAX_OPERATIONS};
+	for (size_t next = 0, executed = 0; next < count && !evaluation.failed; executed++) {
 		const Dwarf_Op *operation = &operations[next++];
 		if (operation->atom != DW_OP_skip && operation->atom != DW_OP_bra)
-			execute(&machine, state, operation, cfa);
-		else if (operation->atom == DW_OP_skip || pop(&machine) != 0)
+			execute(&evaluation, state, operation, cfa);
+		else if (operation->atom == DW_OP_skip || pop(&evaluation) != 0)
 			next = branch_target(operations, count, operation);
-		machine.failed |= executed == MAX_OPERATIONS;
+		evaluation.failed |= executed == MAX_OPERATIONS;
 	}
-	*result = pop(&machine);
-	return !machine.failed;
+	*result = pop(&evaluation);
+	return !evaluation.failed;
 }

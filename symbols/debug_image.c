@@ -45,7 +45,8 @@ static const struct {
 enum {
 	INFO,
 	ABBREV,
-	KNOWN_COUNT = G_N_ELEMENTS(known)
+	KNOWN_COUNT = G_N_ELEMENTS(known),
+	FRAME = KNOWN_COUNT - 1
 };
 
 typedef struct {
@@ -277,12 +278,17 @@ static void write_headers(DebugImage *image, const ElfFile *file)
 	                                    .sh_offset = offsetof(Headers, names),
 	                                    .sh_size = sizeof headers->names};
 	for (size_t i = 0; i < KNOWN_COUNT; i++) {
-		if (!image->sections[i].file_index)
+		/* libdw refuses a file of strings alone, as a dwz alternate may be, so that gets a
+		 * stand-in. */
+		bool stands_in =
+		    i == FRAME && !image->sections[INFO].file_index && !image->sections[i].file_index;
+		if (!image->sections[i].file_index && !stands_in)
 			continue;
-		headers->sections[count++] = (Elf64_Shdr){.sh_name = name - headers->names,
-		                                          .sh_type = SHT_PROGBITS,
-		                                          .sh_offset = image->sections[i].offset,
-		                                          .sh_size = image->sections[i].size};
+		headers->sections[count++] =
+		    (Elf64_Shdr){.sh_name = name - headers->names,
+		                 .sh_type = SHT_PROGBITS,
+		                 .sh_offset = image->sections[i].offset,
+		                 .sh_size = stands_in ? 1 : image->sections[i].size};
 		name = stpcpy(stpcpy(name, ".debug_"), known[i].name) + 1;
 	}
 	headers->file = (Elf64_Ehdr){.e_type = ET_DYN,

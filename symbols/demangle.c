@@ -1,6 +1,7 @@
 #include "symbols/demangle.h"
 
 #include <glib.h>
+#include <setjmp.h>
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1
@@ -30,17 +31,27 @@ static bool demangle_ocaml(const char *name, GString *out)
 	return true;
 }
 
-static void append_piece(const char *piece, size_t length, void *out)
+typedef struct {
+	GString *text;
+	jmp_buf too_long;
+} Output;
+
+/* The demanglers cannot be told to stop, but keep their state on the stack. */
+static void append_piece(const char *piece, size_t length, void *data)
 {
-	if (((GString *)out)->len < MAX_NAME_LENGTH)
-		g_string_append_len(out, piece, length);
+	Output *output = data;
+	if (g_string_append_len(output->text, piece, length)->len > MAX_NAME_LENGTH)
+		longjmp(output->too_long, 1);
 }
 
-/* Rust's older names are valid C++ ones too, so it goes first. It drops LLVM's suffixes itself. */
-static bool demangle_rust(const char *name, GString *out)
+static bool run_demangler(int (*demangler)(const char *, int, demangle_callbackref, void *),
+                          const char *name, int options, GString *out)
 {
-	if (rust_demangle_callback(name, 0, append_piece, out))
-		return true;
+	Output output = {.text = out};
+	if (setjmp(output.too_long) == 0) {
+		if (demangler(name, options, append_piece, &output))
+			return true;
+	}
 	g_string_truncate(out, 0);
 	return false;
 }
@@ -51,7 +62,7 @@ static bool demangle_cxx(const char *name, bool with_parameters, GString *out)
 	 */
 	int options = (with_parameters ? DMGL_PARAMS | DMGL_ANSI : 0) |
 	              (strlen(name) < 16384 ? DMGL_NO_RECURSE_LIMIT : 0);
-	if (!cplus_demangle_v3_callback(name, options, append_piece, out))
+	if (!run_demangler(cplus_demangle_v3_callback, name, options, out))
 		return false;
 	const char *clone_suffix = strchr(name, '.');
 	if (clone_suffix && !with_parameters)
@@ -66,7 +77,8 @@ char *demangle(const char *name, bool with_parameters)
 	const char *version = strchrnul(name, '@');
 	g_autofree char *bare = g_strndup(name, version - name);
 	g_autoptr(GString) out = g_string_new(NULL);
-	if (!demangle_ocaml(bare, out) && !demangle_rust(bare, out) &&
+	/* Rust's older names are valid C++ ones too, so it goes first. */
+	if (!demangle_ocaml(bare, out) && !run_demangler(rust_demangle_callback, bare, 0, out) &&
 	    !demangle_cxx(bare, with_parameters, out))
 		return NULL;
 	g_string_append(out, version);

@@ -30,6 +30,7 @@ static Dwarf *lane_handle(DwarfFile *file, unsigned index)
 		lane->main = debug_image_open(file->image);
 		if (lane->main && file->alternate) {
 			lane->alternate = debug_image_open(file->alternate);
+			file->faults.damaged |= !lane->alternate;
 			dwarf_setalt(lane->main, lane->alternate);
 		}
 	}

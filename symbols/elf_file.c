@@ -38,9 +38,10 @@ static void lay_out_sections(ElfFile *file)
 		if (file->header.e_type == ET_REL && (header->sh_flags & SHF_ALLOC)) {
 			/* The kernel resizes a module's PLT as it loads it, which moves all that follows. */
 			layout_known &= !(is_code(header) && strcmp(section.name, ".plt") == 0);
-			bool in_text =
-			    layout_known && is_code(header) && !g_str_has_prefix(section.name, ".init");
-			address = place_section(in_text ? &next_text : &next_unplaced, header);
+			bool stays = is_code(header) && !g_str_has_prefix(section.name, ".init");
+			/* The sections that the kernel fills in have a placeholder byte. */
+			file->has_unplaced_code |= stays && !layout_known && header->sh_size > 1;
+			address = place_section(stays && layout_known ? &next_text : &next_unplaced, header);
 		}
 		if (is_code(header) && address + header->sh_size > address)
 			vector_push(&file->code,

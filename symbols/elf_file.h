@@ -14,7 +14,8 @@ typedef struct {
 	/* By section index. A relocatable file has none of its own, so its code is laid out as the
 	 * kernel lays out a module's, from zero. */
 	VECTOR(uint64_t) section_addresses;
-	Ranges code; /* one per executable section; `record` is the section's index */
+	Ranges code;            /* one per executable section; `record` is the section's index */
+	bool has_unplaced_code; /* some of a module's lies where only the kernel knows */
 } ElfFile;
 
 /* NULL if `path` is, or if the file is unreadable, not ELF, or in foreign byte order. */

@@ -21,7 +21,6 @@ enum {
 typedef struct {
 	uint64_t checksum; /* of all that follows it: a damaged index would give wrong names */
 	uint64_t inputs;
-	uint64_t note;
 	uint64_t counts[PARTS];
 } Header;
 
@@ -114,9 +113,8 @@ static void set_part(Index *index, int part, const void *items, size_t count)
 	index->header.counts[part] = count;
 }
 
-void index_finish(Index *index, const char *note)
+void index_finish(Index *index)
 {
-	index->header.note = index_add_string(index, note);
 	flat_table_done(&index->strings.offsets);
 	flat_ranges_sort(&index->flat);
 	set_part(index, SPANS, index->flat.spans.items, index->flat.spans.count);
@@ -229,9 +227,4 @@ const char *index_string(const Index *index, uint32_t offset)
 	if (offset == 0 || offset >= index->header.counts[STRINGS])
 		return NULL;
 	return (const char *)index->parts[STRINGS] + offset;
-}
-
-const char *index_note(const Index *index)
-{
-	return index_string(index, index->header.note);
 }

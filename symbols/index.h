@@ -34,8 +34,7 @@ void index_add_unit(Index *index, uint32_t unit, const Ranges *ranges, const voi
                     size_t record_count);
 /* Drops all that was added. */
 void index_clear(Index *index);
-/* `note` says what was wrong with the inputs, or is NULL. */
-void index_finish(Index *index, const char *note);
+void index_finish(Index *index);
 
 /* A failure to store is not reported: the index is simply built again next time. */
 void index_store(const Index *index, const IndexKey *key);
@@ -54,4 +53,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Index, index_free)
 const void *index_find(const Index *index, uint64_t address, IndexPlace *place);
 const void *index_record(const Index *index, IndexPlace place);
 const char *index_string(const Index *index, uint32_t offset);
-const char *index_note(const Index *index);

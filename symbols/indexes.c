@@ -4,8 +4,8 @@
 #include "base/parallel.h"
 #include "symbols/call_index.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/host.h"
 #include "symbols/line_index.h"
-#include "symbols/machine.h"
 #include "symbols/symbol_list.h"
 
 #include <xxhash.h>
@@ -42,6 +42,7 @@ struct Indexes {
 	Job *job_of[KINDS];
 	atomic_uint started, ready; /* IndexSets */
 	Index *index[KINDS];        /* written by its job; NULL if there is nothing to index */
+	char *note[KINDS];
 };
 
 static atomic_uint_fast64_t built_count, loaded_count;
@@ -56,17 +57,18 @@ static uint64_t mix_text(uint64_t hash, const char *text)
 	return XXH3_64bits_withSeed(text ? text : "", text ? strlen(text) : 0, hash);
 }
 
-/* Under one build-id, a file with the same size and time is taken to be the same file. */
-static uint64_t mix_file(uint64_t hash, const char *path)
+/* Copies of an ELF file with one build-id and size share their indexes. Anything else is known by
+ * its inode and time as well. */
+static uint64_t mix_file(uint64_t hash, const char *path, bool has_id)
 {
 	struct stat status;
-	if (path && (strcmp(path, PROC_KALLSYMS) == 0 || g_str_has_prefix(path, "/proc/self/")))
-		return mix_text(hash, this_machine()->boot_id);
-	uint64_t facts[3] = {0};
-	if (path && stat(path, &status) == 0)
-		memcpy(facts, (uint64_t[]){status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
-		       sizeof facts);
-	return XXH3_64bits_withSeed(facts, sizeof facts, hash);
+	if (g_strcmp0(path, PROC_KALLSYMS) == 0)
+		return mix_text(hash, this_host()->boot_id);
+	if (!path || stat(path, &status) != 0)
+		return mix_text(hash, NULL);
+	const uint64_t facts[] = {status.st_size, status.st_ino, status.st_mtim.tv_sec,
+	                          status.st_mtim.tv_nsec};
+	return XXH3_64bits_withSeed(facts, has_id ? sizeof facts[0] : sizeof facts, hash);
 }
 
 /* What an index is stored under. `id` is the key's storage. False if it is not worth storing. */
@@ -79,16 +81,17 @@ static bool make_key(const Indexes *indexes, int kind, BuildId *id, IndexKey *ke
 	    (query->path && strstr(query->path, "/jitted-")))
 		return false;
 
-	uint64_t inputs = mix_file(0, files->debuginfo);
+	bool has_id = files->id.size > 0;
+	uint64_t inputs = mix_file(0, files->debuginfo, has_id);
 	if (kind != SYMBOLS)
-		inputs = mix_file(inputs, files->alternate);
+		inputs = mix_file(inputs, files->alternate, true);
 	else if (files->symbol_list)
-		inputs = mix_file(inputs + query->load_address, files->symbol_list);
+		inputs = mix_file(inputs + query->load_address, files->symbol_list, false);
 	else
-		inputs = mix_file(inputs, files->executable);
+		inputs = mix_file(inputs, files->executable, has_id);
 
 	*id = files->id;
-	if (id->size == 0) {
+	if (!has_id) {
 		uint64_t stand_in = mix_text(inputs, query->path);
 		build_id_set(id, &stand_in, sizeof stand_in);
 	}
@@ -106,24 +109,23 @@ static bool load(Indexes *indexes, int kind)
 	return indexes->index[kind];
 }
 
-/* Runs `fill` on a new index. It returns whether the result may be kept, and sets any note. */
-static void build(Indexes *indexes, int kind, bool (*fill)(Indexes *, Index *, void *, char **),
-                  void *data)
+/* Runs `fill` on a new index. It returns what was wrong with the inputs, or NULL. Only a faultless
+ * index is stored, since the key would not show that a file was mended or a shortage has passed. */
+static void build(Indexes *indexes, int kind, char *(*fill)(Indexes *, Index *, void *), void *data)
 {
 	/* The key comes first, so that a file replaced meanwhile makes the index stale, not wrong. */
 	BuildId id;
 	IndexKey key;
 	bool storable = make_key(indexes, kind, &id, &key);
 	Index *index = indexes->index[kind] = index_new(kinds[kind].record_size);
-	g_autofree char *note = NULL;
-	storable &= fill(indexes, index, data, &note);
-	index_finish(index, note);
-	if (storable)
+	indexes->note[kind] = fill(indexes, index, data);
+	index_finish(index);
+	if (storable && !indexes->note[kind])
 		index_store(index, &key);
 	built_count++;
 }
 
-static bool fill_symbols(Indexes *indexes, Index *index, void *data G_GNUC_UNUSED, char **note)
+static char *fill_symbols(Indexes *indexes, Index *index, void *data G_GNUC_UNUSED)
 {
 	const ObjectQuery *query = indexes->query;
 	const ObjectFiles *files = indexes->files;
@@ -131,15 +133,19 @@ static bool fill_symbols(Indexes *indexes, Index *index, void *data G_GNUC_UNUSE
 		g_autoptr(ElfFile) executable = elf_file_open(files->executable);
 		g_autoptr(ElfFile) debuginfo = elf_file_open(files->debuginfo);
 		elf_symbols_index(executable, debuginfo, index);
-		return !executable == !files->executable && !debuginfo == !files->debuginfo;
+		const char *unread = files->debuginfo && !debuginfo ? files->debuginfo
+		                     : executable                   ? NULL
+		                                                    : files->executable;
+		return unread ? g_strdup_printf("cannot open %s", unread) : NULL;
 	}
 	g_autoptr(GError) error = NULL;
+	g_autofree char *module =
+	    query->kind == OBJECT_KERNEL_MODULE ? kallsyms_module_name(query->path) : NULL;
 	if (query->kind == OBJECT_JIT_MAP)
 		jit_map_index(files->symbol_list, index, &error);
 	else
-		kallsyms_index(files->symbol_list, query->module_name, query->load_address, index, &error);
-	*note = error ? g_strdup(error->message) : NULL;
-	return !error;
+		kallsyms_index(files->symbol_list, module, query->load_address, index, &error);
+	return error ? g_strdup(error->message) : NULL;
 }
 
 /* The DWARF of one job, opened for the first index that is not in the cache. */
@@ -150,7 +156,7 @@ typedef struct {
 	GError *error;
 } DwarfSource;
 
-static bool fill_from_dwarf(Indexes *indexes, Index *index, void *data, char **note)
+static char *fill_from_dwarf(Indexes *indexes, Index *index, void *data)
 {
 	DwarfSource *source = data;
 	const ObjectFiles *files = indexes->files;
@@ -158,28 +164,31 @@ static bool fill_from_dwarf(Indexes *indexes, Index *index, void *data, char **n
 	if (!source->file && !source->error)
 		source->file =
 		    dwarf_file_open(files->debuginfo, files->alternate, sections, &source->error);
-	if (!source->file) {
-		*note = g_strdup_printf("cannot use %s: %s", files->debuginfo, source->error->message);
-		return source->error->code == DBG_ERROR_INVALID;
-	}
+	if (!source->file)
+		return g_strdup_printf("cannot use %s: %s", files->debuginfo, source->error->message);
 
 	(source->kind == CALLS ? call_index_build : line_index_build)(source->file, index);
 	const DwarfFaults *faults = dwarf_file_faults(source->file);
 	if (faults->corrupt) {
 		index_clear(index);
-		*note = g_strdup_printf("cannot use %s: .debug_info is damaged", files->debuginfo);
-		return true;
+		return g_strdup_printf("cannot use %s: .debug_info is damaged", files->debuginfo);
 	}
 	if (faults->damaged)
-		*note =
-		    g_strdup_printf("some of the DWARF in %s or its dwz file is damaged, and was skipped",
-		                    files->debuginfo);
-	else if (faults->lacks_split_units)
-		*note =
-		    g_strdup("some of its .dwo files are missing or from another build, so their inlined "
-		             "functions are left out");
-	/* The key does not cover .dwo files, which may yet turn up. */
-	return !faults->lacks_split_units;
+		return g_strdup_printf(
+		    "some of the DWARF in %s or its dwz file is damaged, and was skipped",
+		    files->debuginfo);
+	if (faults->lacks_split_units)
+		return g_strdup("some of its .dwo files are missing or from another build, so their "
+		                "inlined functions are left out");
+	return NULL;
+}
+
+static bool has_symbols(const Indexes *indexes)
+{
+	const ObjectFiles *files = indexes->files;
+	if (files->symbol_list)
+		return indexes->query->kind != OBJECT_KERNEL_MODULE || indexes->query->load_address != 0;
+	return files->executable || files->debuginfo;
 }
 
 static void run_job(void *data)
@@ -188,8 +197,7 @@ static void run_job(void *data)
 	Indexes *indexes = job->owner;
 	const ObjectFiles *files = indexes->files;
 	if (job->wanted == INDEX_SYMBOLS) {
-		if ((files->executable || files->debuginfo || files->symbol_list) &&
-		    !load(indexes, SYMBOLS))
+		if (has_symbols(indexes) && !load(indexes, SYMBOLS))
 			build(indexes, SYMBOLS, fill_symbols, NULL);
 		return;
 	}
@@ -212,8 +220,10 @@ Indexes *indexes_new(Cache *cache, const ObjectQuery *query, const ObjectFiles *
 void indexes_free(Indexes *indexes)
 {
 	indexes_wait(indexes, indexes->started);
-	for (int kind = 0; kind < KINDS; kind++)
+	for (int kind = 0; kind < KINDS; kind++) {
 		index_free(indexes->index[kind]);
+		g_free(indexes->note[kind]);
+	}
 	g_free(indexes);
 }
 
@@ -265,9 +275,8 @@ const char *indexes_note(Indexes *indexes)
 	IndexSet started = indexes->started;
 	indexes_wait(indexes, started);
 	for (int kind = 0; kind < KINDS; kind++) {
-		const Index *index = started >> kind & 1 ? indexes->index[kind] : NULL;
-		if (index && index_note(index))
-			return index_note(index);
+		if ((started >> kind & 1) && indexes->note[kind])
+			return indexes->note[kind];
 	}
 	return NULL;
 }

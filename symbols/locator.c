@@ -2,7 +2,8 @@
 
 #include "base/file.h"
 #include "cache/perf_cache.h"
-#include "symbols/machine.h"
+#include "symbols/elf_file.h"
+#include "symbols/host.h"
 #include "symbols/provenance.h"
 #include "symbols/search.h"
 
@@ -253,7 +254,7 @@ static bool trust(Search *search, const char *path)
 /* The recorded path as the process sees it, should that still be running here. */
 static char *path_in_process(const ObjectQuery *query)
 {
-	if (query->pid <= 0 || !recorded_since_boot(query) || !recorded_on_this_host(query))
+	if (!process_is_as_recorded(query))
 		return NULL;
 	char *path = g_strdup_printf("/proc/%d/root%s", query->pid, query->path);
 	if (access(path, R_OK) != 0)
@@ -280,12 +281,12 @@ static void find_without_id(Search *search)
 		trust(search, query->path);
 	} else if (query->kind == OBJECT_KERNEL) {
 		if (!trust(search, search->locator->vmlinux) && recorded_on_this_kernel(query))
-			search->id = this_machine()->kernel_id;
+			search->id = this_host()->kernel_id;
 	} else if (trust(search, vouched) || trust(search, stored)) {
 		return;
 	} else if (query->kind == OBJECT_VDSO) {
 		if (recorded_on_this_kernel(query))
-			trust(search, machine_vdso_path());
+			trust(search, host_vdso_path());
 	} else if (query->kind == OBJECT_ELF && query->path) {
 		ElfIdentity identity;
 		g_autofree char *contained = path_in_process(query);
@@ -311,7 +312,7 @@ static void find_with_id(Search *search)
 		search_complain(search, "%s is another kernel", vmlinux);
 	offer_by_id(search, offer_installed);
 	if (query->kind == OBJECT_VDSO)
-		offer(search, g_strdup(machine_vdso_path()));
+		offer(search, g_strdup(host_vdso_path()));
 	bool replaced = false;
 	if (query->path && (query->path[0] == '/' || query->trust_path)) {
 		offer(search, under_symfs(search, query->path));
@@ -372,6 +373,14 @@ static void find_elf_files(Search *search)
 		find_alternate(search);
 }
 
+static bool can_name_kernel_code(const Search *search)
+{
+	if (!search->debuginfo.has_symbols || search->query->kind == OBJECT_KERNEL)
+		return search->debuginfo.has_symbols;
+	g_autoptr(ElfFile) module = elf_file_open(search->files->debuginfo);
+	return module && !module->has_unplaced_code;
+}
+
 void locator_find(const Locator *locator, const ObjectQuery *query, ObjectFiles *files)
 {
 	*files = (ObjectFiles){.id = query->id};
@@ -384,7 +393,7 @@ void locator_find(const Locator *locator, const ObjectQuery *query, ObjectFiles 
 		                         "kernel.kptr_restrict=0`, and record again with sudo");
 	} else {
 		find_elf_files(&search);
-		if (in_kernel && !search.debuginfo.has_symbols)
+		if (in_kernel && !can_name_kernel_code(&search))
 			search_kallsyms(&search);
 	}
 	if (!files->has_dwarf && g_strcmp0(files->debuginfo, files->executable) == 0)

@@ -47,10 +47,7 @@ typedef struct {
 	BuildId kernel_id;
 	const char *reference_symbol;
 	uint64_t reference_address;
-	/* For a module: its name in kallsyms, such as "[ext4]", and where it was loaded. Only naming
-	 * needs these. */
-	const char *module_name;
-	uint64_t load_address;
+	uint64_t load_address; /* of a module; without it, kallsyms cannot name its code */
 } ObjectQuery;
 
 /* Paths, NULL where nothing was found. An unstripped file is both executable and debuginfo. */

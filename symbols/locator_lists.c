@@ -1,5 +1,6 @@
 /* The locator's search for symbols that come as text: kallsyms and JIT maps. */
 #include "base/file.h"
+#include "base/text.h"
 #include "symbols/provenance.h"
 #include "symbols/search.h"
 #include "symbols/symbol_list.h"
@@ -23,13 +24,10 @@ static bool offer_kallsyms(Search *search, const char *path, bool needs_same_add
 	return true;
 }
 
-static bool offer_stored_lists(Search *search, bool needs_same_address)
+static bool offer_lists_by_id(Search *search, bool needs_same_address)
 {
 	const BuildId *id = &search->query->kernel_id;
 	const Cache *cache = search->locator->cache;
-	g_autofree char *stored = search_stored_path(search, "");
-	if (offer_kallsyms(search, stored, needs_same_address))
-		return true;
 	if (id->size == 0)
 		return false;
 	g_autofree char *cached =
@@ -67,13 +65,35 @@ void search_kallsyms(Search *search)
 			                search->locator->kallsyms, query->reference_symbol);
 		return;
 	}
-	if (offer_stored_lists(search, is_module))
+	g_autofree char *stored = search_stored_path(search, "");
+	if (offer_kallsyms(search, stored, is_module))
 		return;
-	if (recorded_on_this_kernel(query) &&
-	    offer_kallsyms(search, PROC_KALLSYMS, is_module || query->kernel_id.size == 0))
+	bool is_running = recorded_on_this_kernel(query);
+	if (is_running && is_module && module_was_replaced(query)) {
+		search_complain(search,
+		                "another build of it is loaded now: give the old one to dbgcache import");
+		return;
+	}
+	/* The running list comes before copies, which may predate a module's loading. */
+	if ((is_running &&
+	     offer_kallsyms(search, PROC_KALLSYMS, is_module || query->kernel_id.size == 0)) ||
+	    offer_lists_by_id(search, is_module))
 		return;
 	if (!is_module)
 		explain_missing_kallsyms(search);
+}
+
+/* A process in a container writes its map there, under the pid that it has there. */
+static char *contained_jit_map(const ObjectQuery *query)
+{
+	g_autofree char *status_path = g_strdup_printf("/proc/%d/status", query->pid);
+	g_autofree char *status =
+	    process_is_as_recorded(query) ? text_read_file(status_path, 1 << 20, NULL) : NULL;
+	char *pids = status ? strstr(status, "\nNSpid:\t") : NULL;
+	if (!pids)
+		return NULL;
+	*strchrnul(++pids, '\n') = '\0';
+	return g_strdup_printf("/proc/%d/root/tmp/perf-%s.map", query->pid, strrchr(pids, '\t') + 1);
 }
 
 void search_jit_map(Search *search)
@@ -81,11 +101,14 @@ void search_jit_map(Search *search)
 	const char *path = search->query->path, *symfs = search->locator->symfs;
 	g_autofree char *vouched = symfs ? g_build_filename(symfs, path, NULL) : NULL;
 	g_autofree char *stored = search_stored_path(search, "");
+	g_autofree char *contained = contained_jit_map(search->query);
 	ObjectFiles *files = search->files;
 	if (is_readable(vouched))
 		files->symbol_list = g_steal_pointer(&vouched);
 	else if (is_readable(stored))
 		files->symbol_list = g_steal_pointer(&stored);
+	else if (is_readable(contained))
+		files->symbol_list = g_steal_pointer(&contained);
 	else if (!is_readable(path) && errno == EACCES)
 		search_complain(search, "this user may not read it: run `sudo chmod a+r %s`", path);
 	else if (is_readable(path) && !jit_map_is_as_recorded(search->query))

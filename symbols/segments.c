@@ -15,6 +15,13 @@ void segments_read(Segments *segments, const ElfFile *file)
 			                                    header.p_filesz > header.p_memsz / 2});
 		first = false;
 	}
+	/* Older versions of `perf inject -j` write files without segments. */
+	for (size_t i = 0; first && i < file->code.count; i++) {
+		ElfSection section;
+		const GElf_Shdr *code = &section.header;
+		if (elf_file_code_section(file, file->code.items[i].start, &section))
+			vector_push(segments, (Segment){code->sh_addr, code->sh_size, code->sh_offset, true});
+	}
 }
 
 /* Without an offset, a segment is known by its size: the loader maps it whole, in whole pages. */

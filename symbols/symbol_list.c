@@ -100,6 +100,14 @@ bool kallsyms_index(const char *path, const char *module, uint64_t load_address,
 	return report_bad_line(path, bad_line, "ADDRESS TYPE NAME", error);
 }
 
+char *kallsyms_module_name(const char *path)
+{
+	g_autofree char *base = g_path_get_basename(path);
+	char *name = base + (base[0] == '[');
+	name[strcspn(name, ".]")] = '\0';
+	return g_strdup_printf("[%s]", g_strdelimit(name, "-", '_'));
+}
+
 uint64_t kallsyms_find(const char *path, const char *name)
 {
 	/* Line by line, since what is looked for is near the top. */

@@ -12,6 +12,9 @@
 bool kallsyms_index(const char *path, const char *module, uint64_t load_address, Index *index,
                     GError **error);
 
+/* "/lib/modules/6.1/snd-hda.ko.xz" is "[snd_hda]", in kallsyms as in perf. */
+char *kallsyms_module_name(const char *path);
+
 /* A kernel symbol's address in the list: 0 if it is missing, or addresses are hidden. */
 uint64_t kallsyms_find(const char *path, const char *name);
 

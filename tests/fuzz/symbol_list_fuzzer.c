@@ -5,7 +5,7 @@
 
 static void finish_and_read(Index *index)
 {
-	index_finish(index, NULL);
+	index_finish(index);
 	const SymbolRecord *symbol;
 	for (IndexPlace place = {0}; (symbol = index_record(index, place)); place.record++) {
 		g_auto(Resolution) resolution = {0};

@@ -1,4 +1,5 @@
-/* Spins in spin(), reached in the awkward way that the argument names. x86-64 only. */
+/* Spins in spin(), reached in the awkward way that the last argument names. With "stay" first, it
+ * then waits for input. x86-64 only. */
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -88,5 +89,10 @@ int main(int argc, char **argv)
 		jit();
 	else
 		ask_the_time();
+	if (strcmp(argv[1], "stay") == 0) {
+		puts("done");
+		fflush(stdout);
+		getchar();
+	}
 	return sink == 42;
 }

@@ -68,6 +68,25 @@ def test_finds_the_debug_file_and_its_alternate_by_id(box: Sandbox) -> None:
     assert box.run("dbgaddr2line", *arguments).stdout == expected
 
 
+def test_reads_a_dwz_file_that_has_only_strings(box: Sandbox) -> None:
+    program = box.compile("inlines.c", "program", "-Dmix=a_name_worth_sharing")
+    arguments = ("-fi", "-e", str(program), *hot_addresses(box, program))
+    expected = box.run("addr2line", *arguments).stdout
+    (box.folder / "sibling.c").write_text("float a_name_worth_sharing;")
+    box.run("gcc", "-g", "-shared", "sibling.c", "-o", "sibling")
+    box.run("dwz", "-m", "common", "program", "sibling")
+    assert ".debug_info" not in box.run("readelf", "-S", "common").stdout
+    assert box.run("dbgaddr2line", *arguments).stdout == expected
+
+
+def test_copies_of_one_file_share_their_indexes(box: Sandbox) -> None:
+    box.run("dbgaddr2line", "-e", box.compile("inlines.c", "program"), "0")
+    before = {path: path.stat().st_ino for path in box.cache.glob("derived/*/*/*")}
+    box.run("cp", "program", "copy")
+    box.run("dbgaddr2line", "-e", "copy", "0")
+    assert len(before) == 3 and all(path.stat().st_ino == before[path] for path in before)
+
+
 def test_reads_the_symbols_in_gnu_debugdata(box: Sandbox) -> None:
     program = box.compile("inlines.c", "program", "-g0")
     address = hot_addresses(box, program)[1]

@@ -123,7 +123,7 @@ def test_bpf_programs_have_the_name_of_their_time(box: Sandbox) -> None:
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to record the kernel")
 @pytest.mark.usefixtures("needs_perf")
 @pytest.mark.parametrize("options", ["-g", "--call-graph dwarf -z"])
-def test_kernel_frames_of_this_machine_are_perfs(box: Sandbox, options: str) -> None:
+def test_kernel_frames_of_this_host_are_perfs(box: Sandbox, options: str) -> None:
     box.record("dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=20000", options=options)
     theirs = box.run("perf", "script", "-G", "-F", "ip,sym").stdout.splitlines()
     pairs = zip(frames.report_samples(box), (line.split() for line in theirs), strict=True)

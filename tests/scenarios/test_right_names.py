@@ -64,11 +64,14 @@ def test_symfs_vouches_for_a_file_without_an_id(box: Sandbox) -> None:
     assert names_in(box, program, "--symfs", "/") >= set(CHAIN)
 
 
-def test_a_binary_replaced_while_recording_names_nothing(box: Sandbox) -> None:
+@pytest.mark.parametrize("replace", ["mv", "cp"])
+@pytest.mark.parametrize("before", ["true", "./other 600"], ids=["at once", "batches later"])
+def test_a_binary_replaced_while_recording(box: Sandbox, before: str, replace: str) -> None:
     program = box.compile("inlines.c", "program")
-    box.compile("inlines.c", "other", *IMPOSTOR)
-    box.record("sh", "-c", "./program 40 && mv other program")
-    assert "impostor" not in names_in(box, program)
+    other = box.compile("inlines.c", "other", *IMPOSTOR)
+    shutil.copy(other, box.folder / "new")
+    box.record("sh", "-c", f"{before}; ./program 40; sleep 0.3; {replace} new program; ./other 20")
+    assert names_in(box, program) == {None}
 
 
 def test_the_same_build_installed_again_still_counts(box: Sandbox) -> None:
@@ -124,13 +127,17 @@ def test_a_damaged_debug_file_costs_only_inlines(box: Sandbox, damage: str) -> N
     assert "mix" in names_in(box, program)
     before = real_frames(box)
 
-    content = bytearray(debug.read_bytes())
+    whole = debug.read_bytes()
+    content = bytearray(whole)
     info = frames.section_extent(box, debug, ".debug_info")
     content[info[40] : info[100]] = b"\xff" * 60
     debug.write_bytes(content[: len(content) // 2] if damage == "cut" else content)
+    shutil.rmtree(box.cache)
     assert real_frames(box) == before
     assert names_in(box, program) - {"_start"} == {"churn", "work", "main"}
     assert box.run("dbgreport").stderr.count("is damaged") == 1
+    debug.write_bytes(whole)
+    assert "mix" in names_in(box, program)
 
 
 @pytest.mark.parametrize("fate", ["missing", "damaged"])

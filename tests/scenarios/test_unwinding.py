@@ -1,9 +1,11 @@
 """Stacks that need more than the common unwinding rules."""
 
+import os
 import platform
 import re
 import struct
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -44,6 +46,21 @@ def test_crosses_jit_code_by_its_frame_pointer(box: Sandbox) -> None:
     for stack in frames.stacks_in(samples, "spin"):
         assert stack[1:4] == ["made at run time", "jit", "main"] and stack[-1] == "_start"
     assert frames.stacks_in(frames.report_samples(box), "spin")[0][1:3] == [None, "jit"]
+
+
+@on_x86_64
+@pytest.mark.full
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to make namespaces")
+def test_names_the_jit_code_of_a_running_container(box: Sandbox) -> None:
+    box.compile("unwinding.c", "program")
+    inside = "mount -t tmpfs none /tmp && echo && read -r go && exec ./program stay jit"
+    command = ("unshare", "--mount", "--pid", "--kill-child", "sh", "-c", inside)
+    with box.start(*command, stdin=PIPE, stdout=PIPE, text=True, bufsize=1) as container:
+        assert container.stdin and container.stdout and container.stdout.readline()
+        pid = Path(f"/proc/{container.pid}/task/{container.pid}/children").read_text().strip()
+        wake = f"echo >/proc/{pid}/fd/0; read -r done </proc/{pid}/fd/1"
+        box.record("sh", "-c", wake, options=f"--call-graph dwarf -p {pid}")
+        assert frames.stacks_in(frames.report_samples(box), "spin")[0][1] == "made at run time"
 
 
 @on_x86_64

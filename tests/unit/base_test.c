@@ -52,8 +52,8 @@ static void equal_strings_are_stored_once(void **unused G_GNUC_UNUSED)
 	uint32_t first = interner_add(&interner, "run", 3);
 	for (int i = 0; i < 1000; i++) {
 		g_autofree char *other = g_strdup_printf("run%d", i);
-		assert_string_equal(interner_get(&interner, interner_add(&interner, other, strlen(other))),
-		                    other);
+		uint32_t offset = interner_add(&interner, other, strlen(other));
+		assert_string_equal(interner.bytes.items + offset, other);
 	}
 	assert_int_equal(interner_add(&interner, "running", 3), first);
 }

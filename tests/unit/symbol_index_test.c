@@ -26,7 +26,7 @@ static void random_ranges_resolve_to_the_last_that_covers(void **unused G_GNUC_U
 		}
 		g_autoptr(Index) index = index_new(sizeof *records);
 		index_add_unit(index, 3, &ranges, records, ranges.count);
-		index_finish(index, NULL);
+		index_finish(index);
 		for (size_t at = 0; at < G_N_ELEMENTS(expected); at++) {
 			const uint32_t *found = index_find(index, base + at, &(IndexPlace){0});
 			assert_int_equal(found ? *found : NO_RECORD, expected[at]);
@@ -60,7 +60,7 @@ static void jit_maps_are_read_as_people_save_them(void **folder)
 	g_autoptr(GError) error = NULL;
 	assert_false(jit_map_index(path, index, &error));
 	assert_non_null(strstr(error->message, "a list:5 is not"));
-	index_finish(index, NULL);
+	index_finish(index);
 	assert_string_equal(name_at(index, 0x1a1f), "JS:*f /my app/a.js:1");
 	assert_string_equal(name_at(index, 0x1a20), "none");
 	assert_string_equal(name_at(index, 0x2000), "new");
@@ -81,14 +81,14 @@ static void kallsyms_keeps_the_kernel_and_its_modules_apart(void **folder)
 	assert_int_equal(kallsyms_find(path, "_text"), 0xffffffff81000000);
 	g_autoptr(Index) kernel = index_new(sizeof(SymbolRecord));
 	assert_true(kallsyms_index(path, NULL, 0, kernel, NULL));
-	index_finish(kernel, NULL);
+	index_finish(kernel);
 	assert_string_equal(name_at(kernel, 0xffffffff810001ff), "do_it");
 	assert_string_equal(name_at(kernel, 0xffffffffc0001000), "none");
 
 	g_autoptr(Index) module = index_new(sizeof(SymbolRecord));
 	assert_false(kallsyms_index(path, "[ext4]", 0xffffffffc0000000, module, NULL));
 	assert_true(kallsyms_index(path, "[ext4]", 0xffffffffc0001000, module, NULL));
-	index_finish(module, NULL);
+	index_finish(module);
 	assert_string_equal(name_at(module, 0x3f), "first");
 	assert_string_equal(name_at(module, 0x40), "second");
 }
@@ -100,14 +100,13 @@ static void a_stored_index_is_refused_if_stale_cut_or_damaged_anywhere(void **fo
 	g_autoptr(Cache) cache = cache_open(cache_folder, 1 << 30, NULL);
 	g_autoptr(Index) built = index_new(sizeof(SymbolRecord));
 	kallsyms_index(list, NULL, 0, built, NULL);
-	index_finish(built, "a note");
+	index_finish(built);
 	IndexKey key = {cache, &(BuildId){.size = 8}, "symbols", .inputs = 5};
 	index_store(built, &key);
 
 	Index *loaded = index_load(&key, sizeof(SymbolRecord));
 	assert_non_null(loaded);
 	assert_string_equal(name_at(loaded, 0xffffffff81000200), "last");
-	assert_string_equal(index_note(loaded), "a note");
 	index_free(loaded);
 	assert_null(
 	    index_load(&(IndexKey){cache, key.id, key.name, .inputs = 6}, sizeof(SymbolRecord)));
@@ -145,6 +144,18 @@ static void names_are_made_readable(void **unused G_GNUC_UNUSED)
 	}
 }
 
+static void a_name_that_would_double_forever_stays_mangled(void **unused G_GNUC_UNUSED)
+{
+	/* Each parameter is a pair of the one before. */
+	g_autoptr(GString) name = g_string_new("_Z1f1PIiiE");
+	for (const char *previous = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *previous; previous++) {
+		g_string_append_printf(name, "S_IS%c_S%c_E", *previous, *previous);
+		g_autofree char *readable = demangle(name->str, true);
+		assert_true(*previous > '5' || readable);
+		assert_true(*previous < 'F' || !readable);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -152,6 +163,7 @@ int main(void)
 	    scratch_test(jit_maps_are_read_as_people_save_them),
 	    scratch_test(kallsyms_keeps_the_kernel_and_its_modules_apart),
 	    scratch_test(a_stored_index_is_refused_if_stale_cut_or_damaged_anywhere),
+	    cmocka_unit_test(a_name_that_would_double_forever_stays_mangled),
 	    cmocka_unit_test(names_are_made_readable),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

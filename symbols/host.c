@@ -1,4 +1,4 @@
-#include "symbols/machine.h"
+#include "symbols/host.h"
 
 #include "base/elf_identity.h"
 #include "base/file.h"
@@ -10,7 +10,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-static Machine machine;
+static Host host;
 static char vdso_path[32];
 
 static size_t read_start(const char *path, void *buffer, size_t size)
@@ -20,24 +20,27 @@ static size_t read_start(const char *path, void *buffer, size_t size)
 	return MAX(length, 0);
 }
 
-static void describe_machine(void)
+bool host_read_id(const char *path, BuildId *id)
 {
-	uname(&machine.names);
 	char notes[4096];
-	elf_notes_build_id(notes, read_start("/sys/kernel/notes", notes, sizeof notes),
-	                   &machine.kernel_id);
-	read_start("/proc/sys/kernel/random/boot_id", machine.boot_id, sizeof machine.boot_id - 1);
-	struct timespec uptime;
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	machine.booted_at =
-	    (g_get_real_time() - uptime.tv_sec * G_USEC_PER_SEC) * 1000 - uptime.tv_nsec;
+	return elf_notes_build_id(notes, read_start(path, notes, sizeof notes), id);
 }
 
-const Machine *this_machine(void)
+static void describe_host(void)
+{
+	uname(&host.names);
+	host_read_id("/sys/kernel/notes", &host.kernel_id);
+	read_start("/proc/sys/kernel/random/boot_id", host.boot_id, sizeof host.boot_id - 1);
+	struct timespec uptime;
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	host.booted_at = (g_get_real_time() - uptime.tv_sec * G_USEC_PER_SEC) * 1000 - uptime.tv_nsec;
+}
+
+const Host *this_host(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, describe_machine);
-	return &machine;
+	pthread_once(&once, describe_host);
+	return &host;
 }
 
 static void copy_vdso(void)
@@ -51,7 +54,7 @@ static void copy_vdso(void)
 		snprintf(vdso_path, sizeof vdso_path, "/proc/self/fd/%d", g_steal_fd(&fd));
 }
 
-const char *machine_vdso_path(void)
+const char *host_vdso_path(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, copy_vdso);

@@ -10,9 +10,12 @@ typedef struct {
 	BuildId kernel_id;
 	int64_t booted_at; /* wall-clock nanoseconds */
 	char boot_id[40];
-} Machine;
+} Host;
 
-const Machine *this_machine(void);
+const Host *this_host(void);
 
 /* The path of a copy of this process's vdso, which lasts until exit; NULL if there is none. */
-const char *machine_vdso_path(void);
+const char *host_vdso_path(void);
+
+/* Reads the build-id in one of sysfs's files of ELF notes. */
+bool host_read_id(const char *path, BuildId *id);
