@@ -1,10 +1,16 @@
 """Fixtures that all scenarios share."""
 
+import signal
 from pathlib import Path
 
 import pytest
 
 from support.sandbox import Sandbox
+
+# A background job or nohup ignores these, and the programs under test would inherit that.
+for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture
