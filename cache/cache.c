@@ -150,6 +150,13 @@ void cache_touch(Cache *cache, const char *path)
 		utimensat(AT_FDCWD, path, times, 0);
 }
 
+bool cache_sync(const Cache *cache, GError **error)
+{
+	AUTO_CLOSE int fd = open(cache->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return (fd >= 0 && syncfs(fd) == 0) ||
+	       fail_errno(error, "cannot write the cache %s to the disk", cache->folder);
+}
+
 char *cache_client_folder(void)
 {
 	const char *chosen = g_getenv("DEBUGINFOD_CACHE_PATH");

@@ -50,5 +50,8 @@ bool cache_store_derived(Cache *cache, unsigned version, const BuildId *id, cons
  */
 void cache_touch(Cache *cache, const char *path);
 
+/* Waits until all that was stored is on the disk: one wait, however many files there were. */
+bool cache_sync(const Cache *cache, GError **error);
+
 /* Where libdebuginfod keeps its own cache for this user. */
 char *cache_client_folder(void);

@@ -14,11 +14,14 @@
 #define DRAFT_SUFFIX ".dbgpart"
 #define DRAFT_TAIL ".XXXXXX" DRAFT_SUFFIX
 
-/* A draft's owner holds flock() on it, which is how a sweep tells the living from the dead. */
+/* A draft's owner holds flock() on it, which is how a sweep tells the living from the dead. A
+ * resting draft is named by its keeper's name and a number. */
 struct Draft {
 	Cache *cache;
-	int fd;
+	int fd;     /* -1 while it rests */
 	char *path; /* NULL once moved */
+	unsigned other_owners;
+	unsigned kept; /* how many have rested on it */
 };
 
 static bool create_file(Draft *draft, const char *label, GError **error)
@@ -52,10 +55,20 @@ Draft *draft_new(Cache *cache, const char *label, GError **error)
 	}
 }
 
+Draft *draft_ref(Draft *draft)
+{
+	draft->other_owners++;
+	return draft;
+}
+
 void draft_free(Draft *draft)
 {
 	if (!draft)
 		return;
+	if (draft->other_owners > 0) {
+		draft->other_owners--;
+		return;
+	}
 	if (draft->path)
 		unlink(draft->path);
 	fd_close(&draft->fd);
@@ -71,6 +84,31 @@ int draft_fd(const Draft *draft)
 Cache *draft_cache(const Draft *draft)
 {
 	return draft->cache;
+}
+
+bool draft_rest(Draft *draft, Draft *keeper, GError **error)
+{
+	if (draft->fd < 0 || !draft->path)
+		return true;
+	g_autofree char *path = g_strdup_printf("%s.%u", keeper->path, keeper->kept++);
+	if (rename(draft->path, path) != 0)
+		return fail_errno(error, "cannot write to the cache %s", draft->cache->folder);
+	g_free(draft->path);
+	draft->path = g_steal_pointer(&path);
+	fd_close(&draft->fd);
+	return true;
+}
+
+bool draft_wake(Draft *draft, GError **error)
+{
+	if (draft->fd < 0)
+		draft->fd = open(draft->path, O_RDWR | O_CLOEXEC);
+	return draft->fd >= 0 || fail_errno(error, "cannot read %s", draft->path);
+}
+
+bool file_sync(int fd)
+{
+	return fsync(fd) == 0 || errno == EINVAL;
 }
 
 bool copy_contents(int from, int to)
@@ -125,13 +163,34 @@ static void live_draft_free(void *data)
 	g_free(draft);
 }
 
+static bool is_dead(const char *path)
+{
+	AUTO_CLOSE int fd = file_open_regular(path, NULL, NULL);
+	return fd < 0 ? errno == ENOENT : flock(fd, LOCK_SH | LOCK_NB) == 0;
+}
+
+/* Whether this is a resting draft. One whose keeper has died is deleted. */
+static bool sweep_resting(const char *folder, const char *name)
+{
+	const char *suffix = strstr(name, DRAFT_SUFFIX ".");
+	if (!suffix)
+		return false;
+	int length = suffix - name + strlen(DRAFT_SUFFIX);
+	g_autofree char *keeper = g_strdup_printf("%s/%.*s", folder, length, name);
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+	if (is_dead(keeper))
+		unlink(path);
+	return true;
+}
+
 GPtrArray *drafts_sweep(Cache *cache)
 {
 	GPtrArray *live = g_ptr_array_new_with_free_func(live_draft_free);
 	g_autofree char *folder = cache_path(cache, INCOMING_FOLDER);
 	g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
 	for (const char *name; names && (name = g_dir_read_name(names));) {
-		if (strlen(name) < strlen(DRAFT_TAIL) || !g_str_has_suffix(name, DRAFT_SUFFIX))
+		if (sweep_resting(folder, name) || strlen(name) < strlen(DRAFT_TAIL) ||
+		    !g_str_has_suffix(name, DRAFT_SUFFIX))
 			continue;
 		g_autofree char *path = g_build_filename(folder, name, NULL);
 		struct stat status;

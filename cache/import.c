@@ -19,7 +19,7 @@ Importer *importer_new(Cache *cache, const ImportOptions *options)
 	    .cache = cache,
 	    .options = *options,
 	    .totals.recordings = g_ptr_array_new_with_free_func(g_free),
-	    .stored = g_ptr_array_new_with_free_func(g_free),
+	    .held = g_ptr_array_new(),
 	    .ids = g_hash_table_new_full(build_id_hash, build_id_equal, g_free, NULL),
 	};
 	return importer;
@@ -28,7 +28,7 @@ Importer *importer_new(Cache *cache, const ImportOptions *options)
 void importer_free(Importer *importer)
 {
 	g_ptr_array_unref(importer->totals.recordings);
-	g_ptr_array_unref(importer->stored);
+	g_ptr_array_unref(importer->held);
 	g_hash_table_unref(importer->ids);
 	g_free(importer);
 }
@@ -61,12 +61,10 @@ static bool accept_bundle_format(Stream *marker)
 
 static bool import_archive(Stream *stream);
 
-/* A compressed stream's checksums come after what they cover, so a fault casts doubt on the files
- * taken from it before. Those stay, but give way to any other copy. */
 static bool import_compressed(Stream *stream, Decoder *decoder)
 {
 	Importer *importer = stream->importer;
-	size_t first = importer->stored->len, problems = importer->totals.problems;
+	size_t first = importer->held->len;
 	g_auto(Stream) contents = {.importer = importer,
 	                           .parent = stream,
 	                           .decoder = decoder,
@@ -79,8 +77,7 @@ static bool import_compressed(Stream *stream, Decoder *decoder)
 			return false;
 		stream_drain(&contents);
 	}
-	for (size_t i = first; importer->totals.problems > problems && i < importer->stored->len; i++)
-		doubt_file(importer->cache, importer->stored->pdata[i]);
+	import_judge_held(&contents, first);
 	return true;
 }
 
@@ -119,12 +116,14 @@ static bool import_member(Stream *stream, ArchiveReader *archive, struct archive
 	                         .modified = archive_entry_mtime(entry),
 	                         .depth = stream->depth + 1};
 	mode_t type = archive_entry_filetype(entry);
+	size_t first = stream->importer->held->len;
 	if (!stream_charge(&member, MEMBER_COST))
 		return false;
 	if (type == AE_IFREG || type == 0)
 		import_stream(&member, container, member.path, entry);
 	/* Skipping would unpack the rest just the same, but uncounted. */
 	stream_drain(&member);
+	import_judge_held(&member, first);
 	/* Only a zip file compresses each member by itself, and so can go on after a bad one. */
 	return !member.broken ||
 	       (archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
@@ -172,9 +171,9 @@ static void import_descriptor(Importer *importer, int fd, const char *path, cons
 	                         .depth = *place != '\0'};
 	importer->bytes_read = importer->bytes_unpacked = 0;
 	importer->abandoned = false;
-	g_ptr_array_set_size(importer->stored, 0);
 	if (!import_stream(&stream, container, place, NULL) && stream.depth == 0)
 		stream_problem(&stream, "not an ELF file, package, archive or bundle");
+	import_store_held(&stream);
 }
 
 static void report_errno(Importer *importer, const char *path)

@@ -2,7 +2,7 @@
  *
  * Everything is recognised by content. Nothing is unpacked but into drafts, so no path or link in
  * an archive is ever followed or created. What is imported is pinned, unless a bundle says
- * otherwise, and its misses are forgotten. */
+ * otherwise, and its misses are forgotten. Call cache_sync before saying that it is safe. */
 #pragma once
 
 #include "cache/index.h"

@@ -6,7 +6,6 @@
 #include <isa-l/igzip_lib.h>
 #include <lzma.h>
 
-#define ENDS_EARLY "the compressed data ends early"
 #define CORRUPT "the compressed data is corrupt"
 
 enum {
@@ -51,7 +50,7 @@ static size_t step_xz(Decoder *decoder, void *buffer, size_t capacity)
 	if (status == LZMA_MEMLIMIT_ERROR)
 		decoder->fault = "it needs over the limit of 1 GiB of memory";
 	else if (status != LZMA_OK && status != LZMA_STREAM_END)
-		decoder->fault = status == LZMA_BUF_ERROR ? ENDS_EARLY : CORRUPT;
+		decoder->fault = status == LZMA_BUF_ERROR ? FAULT_ENDS_EARLY : CORRUPT;
 	return capacity - xz->avail_out;
 }
 
@@ -79,7 +78,8 @@ static size_t step_gzip(Decoder *decoder, void *buffer, size_t capacity)
 	bool is_stuck =
 	    size == 0 && gzip->avail_in == offered && gzip->block_state != ISAL_BLOCK_FINISH;
 	if (status != ISAL_DECOMP_OK || is_stuck)
-		decoder->fault = decoder->input_ended ? ENDS_EARLY : CORRUPT;
+		decoder->fault =
+		    status == ISAL_DECOMP_OK && decoder->input_ended ? FAULT_ENDS_EARLY : CORRUPT;
 	return size;
 }
 

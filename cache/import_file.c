@@ -1,10 +1,8 @@
 #include "base/elf_identity.h"
 #include "base/file.h"
 #include "cache/content.h"
-#include "cache/entry.h"
 #include "cache/import_parts.h"
 #include "cache/info.h"
-#include "cache/layout.h"
 
 #include <string.h>
 
@@ -54,50 +52,6 @@ static Draft *draft_of(Stream *stream)
 		futimens(draft_fd(draft),
 		         (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = stream->modified}});
 	return stream->broken ? NULL : g_steal_pointer(&draft);
-}
-
-static void note_recording(Importer *importer, const BundleItem *item)
-{
-	bool is_file = strcmp(item->file_name, RECORDING_FILE) == 0;
-	if (!is_file && strcmp(item->file_name, RECORDING_FOLDER_HEAD) != 0)
-		return;
-	g_autofree char *folder = entry_folder(importer->cache, ENTRY_RECORDING, item->fingerprint);
-	g_ptr_array_add(importer->totals.recordings,
-	                g_build_filename(folder, is_file ? RECORDING_FILE : NULL, NULL));
-}
-
-static void publish(Stream *stream, Draft *draft, const BundleItem *item)
-{
-	Importer *importer = stream->importer;
-	bool kept = false;
-	PublishOptions options = {
-	    .name = item->name, .headers = item->headers, .pin = item->pinned, .kept_present = &kept};
-	g_autoptr(GError) error = NULL;
-	if (importer->fatal)
-		return;
-	if (item->fingerprint ? !draft_publish_for_recording(draft, item->fingerprint, item->file_name,
-	                                                     &options, &error)
-	                      : !draft_publish(draft, &item->key, &options, &error)) {
-		if (error->code == DBG_ERROR_INVALID)
-			stream_problem(stream, "%s", error->message);
-		else
-			importer->fatal = g_steal_pointer(&error);
-		return;
-	}
-
-	if (item->fingerprint)
-		note_recording(importer, item);
-	else
-		g_hash_table_add(importer->ids, g_memdup2(&item->key.id, sizeof(BuildId)));
-	if (!kept && !item->checksum && !item->fingerprint)
-		g_ptr_array_add(importer->stored, cache_artifact_path(importer->cache, &item->key.id,
-		                                                      item->key.kind, item->key.source));
-	if (kept)
-		importer->totals.already_here++;
-	else if (item->fingerprint)
-		importer->totals.stored_for_recordings++;
-	else
-		importer->totals.stored[item->key.kind]++;
 }
 
 /* The last step of the path's folder. */
@@ -156,10 +110,10 @@ static void import_elf(Stream *stream)
 	g_autofree char *name = familiar_name(stream, &elf.id);
 	BundleItem item = {.key = {elf.id, ARTIFACT_DEBUGINFO, NULL}, .name = name, .pinned = true};
 	if (elf.has_dwarf || !elf.has_code)
-		publish(stream, draft, &item);
+		import_store(stream, draft, &item);
 	item.key.kind = ARTIFACT_EXECUTABLE;
 	if (elf.has_code)
-		publish(stream, draft, &item);
+		import_store(stream, draft, &item);
 }
 
 /* A symbol list has no notes, so its id is the name of its folder. */
@@ -172,7 +126,7 @@ static bool import_kallsyms(Stream *stream)
 		return false;
 	g_autoptr(Draft) draft = draft_of(stream);
 	if (draft)
-		publish(stream, draft, &item);
+		import_store(stream, draft, &item);
 	return true;
 }
 
@@ -185,17 +139,7 @@ static void import_recording(Stream *stream)
 	BundleItem item = {
 	    .fingerprint = sum, .file_name = RECORDING_FILE, .name = stream->path, .pinned = true};
 	if (sum)
-		publish(stream, draft, &item);
-}
-
-void doubt_file(Cache *cache, const char *path)
-{
-	g_autofree char *folder = g_path_get_dirname(path);
-	g_autoptr(CacheLock) lock = entry_lock(cache, folder, NULL);
-	g_auto(FileInfo) info;
-	file_info_read(&info, path);
-	if (lock)
-		file_info_write(&(FileInfo){info.name, info.headers, (char *[]){NULL}}, path, NULL);
+		import_store(stream, draft, &item);
 }
 
 bool import_by_content(Stream *stream)
@@ -230,5 +174,5 @@ void import_bundle_item(Stream *stream, const BundleItem *item, bool is_link, Bu
 	if (item->checksum && strcmp(item->checksum, twin->checksum) != 0)
 		stream_problem(stream, "the file is damaged: its checksum is wrong");
 	else
-		publish(stream, twin->draft, item);
+		import_store(stream, twin->draft, item);
 }

@@ -1,5 +1,5 @@
 /* What the parts of an import share. import.c finds files in folders and archives, import_stream.c
- * and import_decoder.c read them, and import_file.c recognises and stores them. */
+ * and import_decoder.c read them, import_file.c recognises them, and import_store.c stores them. */
 #pragma once
 
 #include "cache/bundle.h"
@@ -21,8 +21,9 @@ struct Importer {
 
 	/* Of the present file on disk. */
 	uint64_t bytes_read, bytes_unpacked;
-	bool abandoned;    /* it is past a limit */
-	GPtrArray *stored; /* the paths of the files taken from it on trust, with no checksum */
+	bool abandoned;  /* it is past a limit */
+	GPtrArray *held; /* the files taken from it that wait for its checksums; see import_store.c */
+	Draft *keeper;   /* of their drafts; NULL while there are none */
 };
 
 void importer_report(Importer *importer, const char *problem);
@@ -49,7 +50,9 @@ typedef struct Stream {
 	size_t head_size;
 	bool head_given;
 	char *block;
-	bool broken; /* reading failed, and that has been reported */
+	bool broken;  /* reading failed, and that has been reported */
+	bool corrupt; /* and not for an early end, so what it gave before may be wrong */
+	bool ran_dry; /* libarchive has asked it for more than it had */
 } Stream;
 
 void stream_done(Stream *stream);
@@ -62,6 +65,8 @@ bool stream_starts_with(const Stream *stream, const char *magic);
 /* NULL unless the stream's head shows it to be compressed. */
 Decoder *decoder_new(Stream *input);
 void decoder_free(Decoder *decoder);
+
+#define FAULT_ENDS_EARLY "the compressed data ends early"
 
 /* As read(), but setting `fault` rather than errno. */
 ssize_t decoder_read(Decoder *decoder, void *buffer, size_t capacity, const char **fault);
@@ -87,8 +92,14 @@ void stream_problem(const Stream *stream, const char *format, ...) G_GNUC_PRINTF
  * is broken. */
 void stream_report_damage(const Stream *subject, const Stream *container, const char *reason);
 
-/* Drops a stored file's checksum, so that the next copy replaces it. */
-void doubt_file(Cache *cache, const char *path);
+/* Stores a file. One from an archive, with no checksum of its own, is only held for now. */
+void import_store(Stream *stream, Draft *draft, const BundleItem *item);
+
+/* For a stream that has been read to its end, and the files held from index `first` on. */
+void import_judge_held(Stream *stream, size_t first);
+
+/* Stores what is held, once the file on disk has been read. */
+void import_store_held(Stream *outermost);
 
 /* Stores the stream if its head shows a kind of file that the cache holds, and says whether so. */
 bool import_by_content(Stream *stream);

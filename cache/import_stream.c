@@ -65,9 +65,12 @@ static ssize_t read_unpacked(Stream *stream, void *buffer, size_t capacity)
 	const char *fault = NULL;
 	ssize_t size = stream->decoder ? decoder_read(stream->decoder, buffer, capacity, &fault)
 	                               : archive_read_data(stream->archive, buffer, capacity);
-	if (size < 0)
-		stream_report_damage(stream, stream->parent,
-		                     stream->decoder ? fault : archive_error_string(stream->archive));
+	if (size < 0) {
+		fault = stream->decoder ? fault : archive_error_string(stream->archive);
+		stream->corrupt = !stream->parent->broken && !stream->parent->ran_dry &&
+		                  g_strcmp0(fault, FAULT_ENDS_EARLY) != 0;
+		stream_report_damage(stream, stream->parent, fault);
+	}
 	return size > 0 && !stream_charge(stream, size) ? -1 : size;
 }
 
@@ -132,7 +135,9 @@ bool stream_starts_with(const Stream *stream, const char *magic)
 la_ssize_t stream_feed_archive(G_GNUC_UNUSED struct archive *archive, void *stream,
                                const void **bytes)
 {
-	return stream_read(stream, bytes);
+	ssize_t size = stream_read(stream, bytes);
+	((Stream *)stream)->ran_dry = size == 0;
+	return size;
 }
 
 int stream_open_archive(Stream *stream, ArchiveReader **reader, struct archive_entry **entry)

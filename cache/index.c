@@ -204,8 +204,10 @@ int64_t cache_misses_forget(CacheIndex *index, const BuildId *ids, size_t count)
 {
 	Forgetting job = {ids, count, 0};
 	bool done = database_run(index->database, DATABASE_WRITE_PATIENTLY, delete_misses, &job);
-	g_file_set_contents_full(index->forgotten_path, "", 0, G_FILE_SET_CONTENTS_CONSISTENT, 0666,
-	                         NULL);
+	/* ONLY_EXISTING spares an empty file the wait for the disk. */
+	g_file_set_contents_full(index->forgotten_path, "", 0,
+	                         G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING,
+	                         0666, NULL);
 	LOCK_SCOPE(&index->mutex);
 	g_clear_pointer(&index->recent, g_free);
 	return done ? job.dropped : -1;

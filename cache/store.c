@@ -27,7 +27,7 @@ static bool open_path(const char *path, const CacheKey *key, CachedFile *file, G
 			errno = ENOENT;
 		return error && fail_errno(error, "cannot read %s", path);
 	}
-	/* Publishing does not wait for the disk, so a power cut can leave a file short. */
+	/* A power cut during an import can leave a file short. */
 	unsigned rank = 0;
 	if (key && !content_check(fd, &key->id, key->kind, &rank, NULL))
 		return fail(error, DBG_ERROR_ABSENT, "%s is damaged", path);
@@ -104,15 +104,28 @@ static bool present_copy_stays(const Candidate *candidate, const FileInfo *prese
 	return present->checksums[0] && file_info_allows(present, checksum);
 }
 
+/* A name can reach the disk before its file's bytes do. After a power cut, that file could pass as
+ * whole, and have displaced a sound one. */
+static bool write_through(const Candidate *candidate, GError **error)
+{
+	return file_sync(draft_fd(candidate->draft)) ||
+	       fail(error, DBG_ERROR_FAILED, "cannot store %s: %s", candidate->path, g_strerror(errno));
+}
+
 static bool replace_copy(const Candidate *candidate, const FileInfo *present, int64_t *growth,
                          GError **error)
 {
 	static const char *const none[] = {NULL};
 	const char *const *headers = candidate->options->headers;
+	bool displaces = access(candidate->path, F_OK) == 0;
+	if (displaces && candidate->options->syncs_later && !write_through(candidate, error))
+		return false;
 	g_autoptr(GStrvBuilder) checksums = g_strv_builder_new();
-	g_strv_builder_add(checksums, candidate->checksum);
-	if (access(candidate->path, F_OK) == 0)
-		g_strv_builder_addv(checksums, (const char **)present->checksums);
+	if (!candidate->options->is_doubtful) {
+		g_strv_builder_add(checksums, candidate->checksum);
+		if (displaces)
+			g_strv_builder_addv(checksums, (const char **)present->checksums);
+	}
 	g_auto(FileInfo) info = {
 	    .name = g_strdup(candidate->name ? candidate->name : present->name),
 	    .headers = g_strdupv((char **)(headers ? headers : none)),
@@ -131,8 +144,10 @@ static bool install(Candidate *candidate, GError **error)
 	Cache *cache = draft_cache(candidate->draft);
 	const PublishOptions *options = candidate->options;
 	g_autofree char *checksum = file_checksum(draft_fd(candidate->draft), error);
+	if (!checksum || (!options->syncs_later && !write_through(candidate, error)))
+		return false;
 	g_autofree char *folder = g_path_get_dirname(candidate->path);
-	g_autoptr(CacheLock) lock = checksum ? entry_begin_write(cache, folder, error) : NULL;
+	g_autoptr(CacheLock) lock = entry_begin_write(cache, folder, error);
 	/* The pin comes first, so that no crash leaves an only copy open to eviction. */
 	if (!lock || (options->pin && !entry_set_pinned(folder, true, error)))
 		return false;

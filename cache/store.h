@@ -2,7 +2,8 @@
  *
  * Start a draft, write to its descriptor, publish it, free it. Nothing is visible until publishing
  * has verified the bytes, and a draft that is freed unpublished, or whose process dies, leaves
- * nothing. Publishing reads the whole file and may evict, so keep it off threads that serve hits.
+ * nothing. Publishing reads the whole file, waits for the disk and may evict, so keep it off
+ * threads that serve hits.
  */
 #pragma once
 
@@ -40,6 +41,9 @@ typedef struct {
 	const char *name;           /* a path or file name; may be NULL */
 	const char *const *headers; /* to replay when serving; may be NULL */
 	bool pin;
+	bool is_doubtful; /* its archive's checksum was never reached, so the next copy replaces it */
+	bool
+	    syncs_later; /* the caller ends with cache_sync, so a new file need not wait for the disk */
 	CachedFile *opened; /* if set, receives the copy that is now in the cache */
 	bool *kept_present; /* if set, receives whether a copy at least as good was there already */
 } PublishOptions;

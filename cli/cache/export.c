@@ -46,10 +46,19 @@ static int open_output(const char *path, GError **error)
 	return fd;
 }
 
-static bool close_output(const char *path, bool succeeded, GError **error)
+/* A folder that may be written but not read cannot be synced. */
+static bool rename_durably(const char *from, const char *to)
+{
+	g_autofree char *name = g_path_get_dirname(to);
+	AUTO_CLOSE int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return rename(from, to) == 0 && (folder < 0 || file_sync(folder));
+}
+
+/* The bundle's disk may be unplugged as soon as this command has ended. */
+static bool close_output(int fd, const char *path, bool succeeded, GError **error)
 {
 	g_autofree char *written = unfinished;
-	if (succeeded && written && rename(written, path) != 0)
+	if (succeeded && (!file_sync(fd) || (written && !rename_durably(written, path))))
 		succeeded = fail_errno(error, "cannot write %s", path);
 	if (!succeeded && written)
 		unlink(written);
@@ -120,7 +129,7 @@ int run_export(const Invocation *invocation)
 	BundleTotals totals = {0};
 	AUTO_CLOSE int fd = open_output(output, &error);
 	bool written = fd >= 0 && write_bundle(fd, invocation, recordings, &totals, &error);
-	if (!close_output(output, written, &error))
+	if (!close_output(fd, output, written, &error))
 		return command_fail(error);
 	command_note("wrote %s (%s before compression) to %s", count_phrase(totals.files, "file").text,
 	             size_phrase(totals.bytes).text, strcmp(output, "-") ? output : "standard output");

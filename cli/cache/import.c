@@ -59,6 +59,8 @@ int run_import(const Invocation *invocation)
 		command_note("and %s",
 		             count_phrase(totals->problems - PROBLEMS_SHOWN, "more problem").text);
 	bool found_any = totals->build_ids + totals->stored_for_recordings + totals->already_here > 0;
+	if (found_any && !cache_sync(invocation->cache, error ? NULL : &error))
+		return command_fail(error);
 	if (invocation->print_recordings) {
 		for (size_t i = 0; i < totals->recordings->len; i++)
 			puts(totals->recordings->pdata[i]);

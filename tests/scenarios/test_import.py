@@ -7,6 +7,7 @@ import json
 import lzma
 import random
 import shutil
+import subprocess
 import tarfile
 import zipfile
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ from typing import Callable, Mapping
 
 import pytest
 
+from support.debug_files import debug_files
 from support.sandbox import Sandbox
+from support.upstream import wait_until
 
 
 @dataclass(frozen=True)
@@ -205,18 +208,60 @@ def test_cut_archive_keeps_what_was_whole(box: Sandbox, builds: list[Build]) -> 
     assert held(box) == {f"{builds[0].id}/debuginfo": builds[0].debug}
 
 
-@pytest.mark.parametrize("compress", [lzma.compress, gzip.compress], ids=["xz", "gzip"])
-def test_a_late_checksum_is_heeded_and_a_good_copy_mends(
+def zstd(data: bytes) -> bytes:
+    return subprocess.run(["zstd", "-c"], input=data, capture_output=True, check=True).stdout
+
+
+def in_zip(data: bytes) -> bytes:
+    return zipped({"inner": data})
+
+
+@pytest.mark.parametrize("compress", [lzma.compress, gzip.compress, zstd, in_zip])
+def test_a_late_checksum_keeps_a_wrong_file_out(
     box: Sandbox, builds: list[Build], compress: Callable[[bytes], bytes]
 ) -> None:
-    filler = random.Random(1).randbytes(400_000)
-    good = compress(tar({"first": builds[0].debug + filler}))
+    build, filler = builds[0], random.Random(1).randbytes(400_000)
+    take(box, build.stripped)
+    good = compress(tar({"first": build.whole + filler, "rest": bytes(1 << 20)}))
     # Random bytes are stored as they are, so only the closing checksum shows this change.
     bad = bytearray(good)
     bad[bad.index(filler[200_000:200_016])] ^= 1
-    assert "data is corrupt" in take(box, bytes(bad), status=1)
+    assert "so they were left out" in take(box, bytes(bad), status=1)
+    assert held(box) == {f"{build.id}/executable": build.stripped}
+    assert not list((box.cache / "incoming").iterdir())
     take(box, good)
-    assert held(box) == {f"{builds[0].id}/debuginfo": builds[0].debug + filler}
+    assert held(box) == dict.fromkeys(pair(build), build.whole + filler)
+
+
+@pytest.mark.parametrize("compress", [lzma.compress, gzip.compress, bz2.compress, zstd, in_zip])
+def test_a_file_from_before_a_cut_gives_way_to_the_next_copy(
+    box: Sandbox, builds: list[Build], compress: Callable[[bytes], bytes]
+) -> None:
+    debug, filler = builds[0].debug, random.Random(1).randbytes(1_200_000)
+    take(box, compress(tar({"first": debug + b"?", "rest": filler}))[:-100_000], status=1)
+    assert list(held(box).values()) == [debug + b"?"]
+    take(box, debug)
+    assert list(held(box).values()) == [debug]
+
+
+def test_held_files_need_no_descriptors_and_die_with_their_import(box: Sandbox) -> None:
+    packed = tar({str(number): debug_files().debug for number in range(100)})
+    incoming = box.cache / "incoming"
+    for is_killed in (True, False):
+        command = ("sh", "-c", "ulimit -n 32 && exec dbgcache import -")
+        with box.start(*command, stdin=subprocess.PIPE) as importer:
+            assert importer.stdin
+            importer.stdin.write(packed[: len(packed) // 2])
+            importer.stdin.flush()
+            wait_until(lambda: len(list(incoming.glob("*"))) > 40)
+            if is_killed:
+                importer.kill()
+                importer.wait()
+            box.run("dbgcache", "gc")
+            assert not held(box) and is_killed != any(incoming.iterdir())
+            if not is_killed:
+                importer.communicate(packed[len(packed) // 2 :])
+    assert importer.returncode == 0 and len(held(box)) == 100
 
 
 def test_zip_member_with_a_wrong_byte_is_left_out(box: Sandbox, builds: list[Build]) -> None:

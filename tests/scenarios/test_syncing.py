@@ -1,0 +1,43 @@
+"""What must survive a power cut is sent to the disk, as the order of system calls shows."""
+
+import re
+
+import pytest
+
+from support.debug_files import debug_files
+from support.sandbox import Argument, Sandbox
+from support.upstream import Upstream
+
+
+def steps(box: Sandbox, *command: Argument) -> list[str]:
+    """The syncs, and the renames that put a debug file or a bundle in place."""
+    if box.run("sh", "-c", "strace true", status=None).returncode != 0:
+        pytest.skip("strace cannot run here")
+    # LeakSanitizer cannot work under a tracer.
+    env = {"ASAN_OPTIONS": box.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+    box.run("strace", "-f", "-o", "trace", "-e", "trace=/sync|rename", *command, env=env)
+    pattern = r'^\d+ +(fsync|syncfs|rename(?=.*(?:debuginfo|bundle)"))'
+    return re.findall(pattern, (box.folder / "trace").read_text(), re.MULTILINE)
+
+
+def test_a_download_is_synced_before_it_is_named(box: Sandbox) -> None:
+    files = debug_files()
+    (box.folder / "ids").write_text(f"{files.id} debuginfo\n")
+    with Upstream() as upstream:
+        upstream.add(files.id, "debuginfo", files.debug)
+        taken = steps(box, "dbgprefetch", "--upstream", upstream.url, "--ids", "ids")
+    assert taken == ["fsync", "rename"]
+
+
+def test_import_and_export_end_on_the_disk(box: Sandbox) -> None:
+    first, second = debug_files(), debug_files()
+    (box.folder / "first").write_bytes(first.debug)
+    (box.folder / "second").write_bytes(second.debug)
+    assert steps(box, "dbgcache", "import", "first", "second") == ["rename", "rename", "syncfs"]
+
+    # A copy that displaces another goes to the disk first, or a power cut could take both.
+    (box.folder / "better").write_bytes(first.debug)
+    (box.cache / first.path[1:]).write_bytes(first.symbols_only)
+    assert steps(box, "dbgcache", "import", "better") == ["fsync", "rename", "syncfs"]
+
+    assert steps(box, "dbgcache", "export", "--all", "-o", "bundle") == ["fsync", "rename", "fsync"]
