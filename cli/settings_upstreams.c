@@ -74,7 +74,9 @@ static bool consider_words(Search *search, const char *text, const char *origin,
 		g_autofree char *trimmed = g_strchomp(g_strdup(text));
 		return consider(search, trimmed, origin, error);
 	}
-	g_auto(GStrv) words = g_strsplit_set(text, " \t\r\n,", -1);
+	/* A comma before an @ is part of a password. */
+	g_auto(GStrv) words =
+	    g_regex_split_simple("[ \t\r\n]|,(?![^ \t\r\n/@]*@)", text, G_REGEX_RAW, 0);
 	for (char **word = words; *word && **word != '#'; word++) {
 		/* The ima: words set libdebuginfod's signature policy. */
 		if (**word && !g_str_has_prefix(*word, "ima:") && !consider(search, *word, origin, error))

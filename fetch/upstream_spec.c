@@ -28,10 +28,12 @@ UpstreamSpec *upstream_spec_new(const char *url, GError **error)
 	g_autoptr(GUri) uri = g_uri_parse(escaped, G_URI_FLAGS_ENCODED, NULL);
 	if (!uri || !is_served(uri)) {
 		const char *secret_end = strrchr(url, '@');
+		const char *shown = secret_end ? secret_end : url;
+		int length = strcspn(shown, "?"); /* a query may hold a token */
 		g_set_error(error, DBG_ERROR, DBG_ERROR_INVALID,
-		            "'%s%s' is not an upstream: write https://HOST, http://HOST:PORT or "
+		            "'%s%.*s%s' is not an upstream: write https://HOST, http://HOST:PORT or "
 		            "file:///FOLDER",
-		            secret_end ? "..." : "", secret_end ? secret_end : url);
+		            secret_end ? "..." : "", length, shown, shown[length] ? "?..." : "");
 		return NULL;
 	}
 	UpstreamSpec *spec = g_new0(UpstreamSpec, 1);

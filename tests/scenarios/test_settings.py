@@ -94,6 +94,8 @@ def test_config_as_people_save_it(box: Sandbox, text: str) -> None:
         "cache =",
         "https://a.invalid",
         "upstream = ftp://user:secret@a.invalid",
+        "upstream = ftp://user:secret,more@a.invalid",
+        "upstream = https://a.invalid/?token=secret",
         "upstream = \u201chttp://a.invalid\u201d",
         'listen-token = "secret',
         "token = secret",
@@ -108,6 +110,14 @@ def test_a_bad_line_is_named(box: Sandbox, line: str) -> None:
 
 def test_a_bad_option_is_a_usage_error(box: Sandbox) -> None:
     assert "such as 500M" in doctor(box, "--max-size", "lots", status=2)
+
+
+def test_a_password_may_hold_a_comma(box: Sandbox) -> None:
+    with Upstream() as private, Upstream() as public:
+        with_password = private.url.replace("//", "//me:s3cr,t@")
+        told = doctor(box, "--upstream", f"{public.url},{with_password}")
+    assert told.count(" answers in ") == 2 and "s3cr" not in told
+    assert private.requests[0].headers["authorization"] == "Basic bWU6czNjcix0"
 
 
 def test_credentials_go_to_their_upstream_alone(box: Sandbox) -> None:
