@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 enum {
-	BUDGET = 12 << 20,
+	BUDGET = 20 << 20,
 	ENTRY_OVERHEAD = 2048,
 	TRUST_MICROSECONDS = 500,
 	MISS_SLOTS = 1024,
@@ -14,7 +14,8 @@ enum {
 
 typedef struct {
 	Response *response;
-	char *path;
+	char *url, *path;
+	guint place; /* in `all` */
 	struct stat status;
 	size_t cost;
 	_Atomic int64_t checked_at;
@@ -23,7 +24,8 @@ typedef struct {
 struct Recent {
 	Cache *cache;
 	pthread_rwlock_t lock;
-	GHashTable *entries;
+	GHashTable *entries; /* by URL */
+	GPtrArray *all;      /* owns them */
 	size_t cost;
 	_Atomic uint64_t misses[MISS_SLOTS];
 };
@@ -32,6 +34,7 @@ static void entry_free(void *data)
 {
 	Entry *entry = data;
 	MHD_destroy_response(entry->response);
+	g_free(entry->url);
 	g_free(entry->path);
 	g_free(entry);
 }
@@ -39,16 +42,17 @@ static void entry_free(void *data)
 Recent *recent_new(Cache *cache)
 {
 	Recent *recent = g_new(Recent, 1);
-	*recent =
-	    (Recent){.cache = cache,
-	             .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-	             .entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, entry_free)};
+	*recent = (Recent){.cache = cache,
+	                   .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+	                   .entries = g_hash_table_new(g_str_hash, g_str_equal),
+	                   .all = g_ptr_array_new_with_free_func(entry_free)};
 	return recent;
 }
 
 void recent_free(Recent *recent)
 {
 	g_hash_table_unref(recent->entries);
+	g_ptr_array_unref(recent->all);
 	g_free(recent);
 }
 
@@ -82,22 +86,33 @@ bool recent_answer(Recent *recent, const char *url, struct MHD_Connection *conne
 	return answered;
 }
 
+static void drop(Recent *recent, const Entry *entry)
+{
+	recent->cost -= entry->cost;
+	g_hash_table_remove(recent->entries, entry->url);
+	((Entry *)recent->all->pdata[recent->all->len - 1])->place = entry->place;
+	g_ptr_array_remove_index_fast(recent->all, entry->place);
+}
+
 void recent_add(Recent *recent, const char *url, const CachedFile *file, Response *response)
 {
 	Entry *entry = g_new(Entry, 1);
 	*entry = (Entry){.response = response,
+	                 .url = g_strdup(url),
 	                 .path = g_strdup(file->path),
 	                 .status = file->status,
 	                 .cost = file->status.st_size + 2 * strlen(url) + ENTRY_OVERHEAD};
 	pthread_rwlock_wrlock(&recent->lock);
 	const Entry *replaced = g_hash_table_lookup(recent->entries, url);
-	recent->cost += entry->cost - (replaced ? replaced->cost : 0);
-	/* Starting afresh is crude, but an entry costs only one slower request to make again. */
-	if (recent->cost > BUDGET) {
-		g_hash_table_remove_all(recent->entries);
-		recent->cost = entry->cost;
-	}
-	g_hash_table_insert(recent->entries, g_strdup(url), entry);
+	if (replaced)
+		drop(recent, replaced);
+	/* Dropping the oldest would keep nothing of a round of files that is a little too large. */
+	while (recent->cost + entry->cost > BUDGET)
+		drop(recent, recent->all->pdata[g_random_int_range(0, recent->all->len)]);
+	recent->cost += entry->cost;
+	entry->place = recent->all->len;
+	g_ptr_array_add(recent->all, entry);
+	g_hash_table_insert(recent->entries, entry->url, entry);
 	pthread_rwlock_unlock(&recent->lock);
 }
 

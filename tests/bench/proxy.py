@@ -11,7 +11,7 @@ from urllib.request import ProxyHandler, build_opener
 
 from bench.measure import RUNS, have, print_table
 from support import jit
-from support.debug_files import debug_files, new_id
+from support.debug_files import DebugFiles, debug_files, new_id
 from support.sandbox import Sandbox
 from support.servers import elfutils_server, nginx
 from support.upstream import Proxy, Upstream, artifact_path, free_port
@@ -19,8 +19,25 @@ from support.upstream import Proxy, Upstream, artifact_path, free_port
 ROUNDS = min(RUNS, 3)
 
 
-def request_rate(box: Sandbox, url: str, connections: int, is_miss: bool) -> float:
-    report = box.run("wrk", "-t1", f"-c{connections}", "-d1s", url).stdout
+# Has wrk ask for the paths given after its URL, in turn.
+ROTATION = """
+local requests, turn = {}, 0
+function init(paths)
+    for i, path in ipairs(paths) do requests[i] = wrk.format(nil, path) end
+end
+function request()
+    turn = turn % #requests + 1
+    return requests[turn]
+end
+"""
+
+
+def request_rate(
+    box: Sandbox, url: str, paths: list[str], connections: int, is_miss: bool
+) -> float:
+    (box.folder / "rotation.lua").write_text(ROTATION)
+    target = [url + paths[0]] if len(paths) == 1 else ["-s", "rotation.lua", url, "--", *paths]
+    report = box.run("wrk", "-t1", f"-c{connections}", "-d1s", *target).stdout
     total = re.search(r"(\d+) requests in", report)
     failed = re.search(r"Non-2xx or 3xx responses: (\d+)", report)
     assert total and (failed[1] if failed else "0") == (total[1] if is_miss else "0"), report
@@ -42,24 +59,26 @@ def start_servers(box: Sandbox, stack: ExitStack, upstream: Upstream) -> dict[st
 
 
 def compare_rates(box: Sandbox) -> None:
-    small, large, direct = debug_files(16_000), debug_files(10_000_000), ProxyHandler({})
-    cases = [
-        ("16 kB hit", small.path, 32, small.debug),
-        ("Remembered miss", artifact_path(new_id()), 32, b""),
-        ("10 MB hit", large.path, 8, large.debug),
+    client = build_opener(ProxyHandler({}))
+    cases: list[tuple[str, list[DebugFiles], int]] = [
+        ("16 kB hit", [debug_files(16_000)], 32),
+        ("16 kB hits over 1,000 files", [debug_files(16_000) for _ in range(1000)], 32),
+        ("Remembered miss", [], 32),
+        ("10 MB hit", [debug_files(10_000_000)], 8),
     ]
     rows = []
     with Upstream() as upstream, ExitStack() as stack:
-        for files in (small, large):
-            upstream.add(files.id, "debuginfo", files.debug)
         servers = start_servers(box, stack, upstream)
-        for title, path, connections, content in cases:
-            for url in servers.values() if content else ():
-                assert build_opener(direct).open(url + path).read() == content
+        for title, served, connections in cases:
+            for files in served:
+                upstream.add(files.id, "debuginfo", files.debug)
+                for url in servers.values():
+                    assert client.open(url + files.path).read() == files.debug
+            paths = [files.path for files in served] or [artifact_path(new_id())]
             rates: dict[str, list[float]] = {name: [] for name in servers}
             for _ in range(ROUNDS):
                 for name, url in servers.items():
-                    rates[name].append(request_rate(box, url + path, connections, not content))
+                    rates[name].append(request_rate(box, url, paths, connections, not served))
             medians = {name: statistics.median(runs) for name, runs in rates.items()}
             ratio = f"{medians['dbgproxy'] / medians['nginx']:.2f}" if "nginx" in medians else ""
             rows.append([title, *(f"{rate:,.0f}" for rate in medians.values()), ratio])

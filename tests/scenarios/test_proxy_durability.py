@@ -139,3 +139,14 @@ def test_the_cap_takes_the_least_used_and_spares_readers(box: Sandbox, upstream:
 
         with ThreadPoolExecutor(8) as pool:  # each evicts the others
             list(pool.map(lambda _: fetch_new(proxy, upstream, 900_000), range(16)))
+
+
+def test_more_small_files_than_memory_holds(box: Sandbox) -> None:
+    served = [debug_files(120_000) for _ in range(250)]
+    for files in served:
+        stored = box.cache / files.path[1:]
+        stored.parent.mkdir(parents=True)
+        stored.write_bytes(files.debug)
+    with Proxy(box, "--offline") as proxy:
+        for files in served * 3:
+            assert proxy.get(files.path).body == files.debug
