@@ -125,8 +125,7 @@ static bool import_member(Stream *stream, ArchiveReader *archive, struct archive
 	stream_drain(&member);
 	import_judge_held(&member, first);
 	/* Only a zip file compresses each member by itself, and so can go on after a bad one. */
-	return !member.broken ||
-	       (archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
+	return !member.broken || stream_is_zip_member(&member);
 }
 
 static bool import_archive(Stream *stream)

@@ -61,6 +61,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stream, stream_done)
 /* Call first; false if the stream broke. */
 bool stream_read_head(Stream *stream);
 bool stream_starts_with(const Stream *stream, const char *magic);
+bool stream_is_zip_member(const Stream *stream);
 
 /* NULL unless the stream's head shows it to be compressed. */
 Decoder *decoder_new(Stream *input);
@@ -92,7 +93,7 @@ void stream_problem(const Stream *stream, const char *format, ...) G_GNUC_PRINTF
  * is broken. */
 void stream_report_damage(const Stream *subject, const Stream *container, const char *reason);
 
-/* Stores a file. One from an archive, with no checksum of its own, is only held for now. */
+/* Stores a file. One whose only checksum is still to come is held for now. */
 void import_store(Stream *stream, Draft *draft, const BundleItem *item);
 
 /* For a stream that has been read to its end, and the files held from index `first` on. */

@@ -85,10 +85,20 @@ static void held_free(Held *held)
 	g_free(held);
 }
 
+/* The stream's own checksum, if it has one, was passed when it was read to its end. */
+static bool awaits_checksum(const Stream *stream)
+{
+	for (const Stream *outer = stream->parent; outer; outer = outer->parent) {
+		if (outer->decoder || stream_is_zip_member(outer))
+			return true;
+	}
+	return false;
+}
+
 void import_store(Stream *stream, Draft *draft, const BundleItem *item)
 {
 	g_autoptr(GError) unfit = NULL;
-	if (stream->parent && !item->checksum)
+	if (!item->checksum && awaits_checksum(stream))
 		hold(stream, draft, item);
 	else if (!publish(stream->importer, draft, item, false, &unfit))
 		stream_problem(stream, "%s", unfit->message);

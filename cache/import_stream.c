@@ -132,6 +132,12 @@ bool stream_starts_with(const Stream *stream, const char *magic)
 	return stream->head_size >= strlen(magic) && memcmp(stream->head, magic, strlen(magic)) == 0;
 }
 
+bool stream_is_zip_member(const Stream *stream)
+{
+	return stream->archive &&
+	       (archive_format(stream->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
+}
+
 la_ssize_t stream_feed_archive(G_GNUC_UNUSED struct archive *archive, void *stream,
                                const void **bytes)
 {

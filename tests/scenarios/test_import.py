@@ -245,7 +245,7 @@ def test_a_file_from_before_a_cut_gives_way_to_the_next_copy(
 
 
 def test_held_files_need_no_descriptors_and_die_with_their_import(box: Sandbox) -> None:
-    packed = tar({str(number): debug_files().debug for number in range(100)})
+    packed = gzip.compress(tar({str(number): debug_files().debug for number in range(100)}), 0)
     incoming = box.cache / "incoming"
     for is_killed in (True, False):
         command = ("sh", "-c", "ulimit -n 32 && exec dbgcache import -")
