@@ -259,11 +259,6 @@ static bool open_thread_files(Container *container, const char *folder, GError *
 	return fail(error, DBG_ERROR_INVALID, "%s has over %d parts", folder, MAX_PARTS);
 }
 
-static int64_t nanoseconds(struct statx_timestamp time)
-{
-	return CLAMP(time.tv_sec, 0, INT64_MAX / 1000000000 - 1) * 1000000000 + time.tv_nsec;
-}
-
 /* Without clock data: when the file was last written, less the time that the samples span. If the
  * header lacks that span, the file's birth will do, as perf makes a new one each time; the shell
  * does not, so that is no evidence for a saved pipe. */
@@ -273,8 +268,8 @@ static void estimate_start(const Opening *file)
 	struct statx times;
 	if (statx(file->fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &times) != 0)
 		return;
-	int64_t written = file->description->written_at = nanoseconds(times.stx_mtime);
-	int64_t born = times.stx_mask & STATX_BTIME ? nanoseconds(times.stx_btime) : 0;
+	int64_t written = file->description->written_at = statx_nanoseconds(times.stx_mtime);
+	int64_t born = times.stx_mask & STATX_BTIME ? statx_nanoseconds(times.stx_btime) : 0;
 	uint64_t span = info->last_sample_time - info->first_sample_time;
 	info->recorded_at = written;
 	if (span && span < (uint64_t)written) {

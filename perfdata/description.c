@@ -139,12 +139,22 @@ bool description_add_record(Description *description, Record record)
 	return true;
 }
 
+/* The latest that a record can have been made, if it was on this machine: perf's clock runs from
+ * boot, much as the monotonic one does. A copy of a recording has a later date, which would make a
+ * file that was overwritten meanwhile look unchanged. */
+static int64_t latest_wall_time(uint64_t time)
+{
+	const int64_t drift = 1000000000 + time / 1000;
+	int64_t clock_start = (g_get_real_time() - g_get_monotonic_time()) * 1000;
+	return time == 0 || time > INT64_MAX / 4 ? INT64_MAX : clock_start + (int64_t)time + drift;
+}
+
 int64_t description_wall_time(const Description *description, Record record)
 {
-	int64_t start = description->info.recorded_at;
+	int64_t wall_time = description->info.recorded_at;
 	uint64_t time = event_table_time(&description->events, record);
-	if (!start || !description->start_time || time <= description->start_time)
-		return start;
-	return start + (int64_t)MIN(time - description->start_time,
-	                            (uint64_t)(description->written_at - start));
+	if (wall_time && description->start_time && time > description->start_time)
+		wall_time += (int64_t)MIN(time - description->start_time,
+		                          (uint64_t)(description->written_at - wall_time));
+	return description->has_clock ? wall_time : MIN(wall_time, latest_wall_time(time));
 }

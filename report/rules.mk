@@ -4,7 +4,7 @@ OBJECTS += $(PPROF_CODE).o
 
 $(PPROF_CODE).h: report/views/pprof.proto
 	@mkdir -p $(@D)
-	@protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+	@protoc --proto_path=$(<D) --c_out=$(@D) $<
 
 $(PPROF_CODE).o: $(PPROF_CODE).h
 	@$(COMPILE) -c $(PPROF_CODE).c -o $@

@@ -85,8 +85,12 @@ bool file_is_as_recorded(const ObjectQuery *query, const char *path)
 	AUTO_CLOSE int fd = open_with_status(path, &status);
 	if (fd < 0 || !is_same_inode(query, fd, &status))
 		return false;
-	/* Only ctime shows a `cp -p` over the file, but linking it into perf's cache moves that too. */
-	int64_t changed = statx_nanoseconds(status.stx_nlink > 1 ? status.stx_mtime : status.stx_ctime);
+	/* Only ctime shows a `cp -p` over the file, but links to it from perf's cache move that too, as
+	 * they come and go. Package managers never write over a file. */
+	bool is_packaged =
+	    g_str_has_prefix(query->path, "/usr/") && !g_str_has_prefix(query->path, "/usr/local/");
+	int64_t changed = statx_nanoseconds(is_packaged || status.stx_nlink > 1 ? status.stx_mtime
+	                                                                        : status.stx_ctime);
 	if (status.stx_mask & STATX_BTIME)
 		changed = MAX(changed, statx_nanoseconds(status.stx_btime));
 	return query->recorded_at == 0 || changed <= query->recorded_at;

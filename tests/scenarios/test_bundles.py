@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("needs_perf")
 
 FORMATS = ("report", "folded", "json")
 # Some kernels refuse an ordinary user any call graph that could reach into the kernel.
-USER_STACKS = "-F 999 --call-graph dwarf --user-callchains"
+USER_STACKS = "-F 999 --call-graph dwarf"
 
 
 def reports(box: Sandbox, recording: Path, *prefix: str) -> list[str]:

@@ -16,7 +16,7 @@ import pytest
 from support.debug_files import debug_files
 from support.frames import names, report_samples
 from support.perf_writer import PerfData
-from support.sandbox import PEERS, PROGRAMS, Argument, Sandbox
+from support.sandbox import PEERS, PROGRAMS, USER_ONLY, Argument, Sandbox
 from support.upstream import Proxy, Reply, Upstream, artifact_path, wait_until
 
 
@@ -306,7 +306,13 @@ def test_stock_perf_gains_too(box: Sandbox, upstream: Upstream, perf: str) -> No
     if not shutil.which(perf, path=box.env["PATH"]):
         pytest.skip(f"{perf} is not installed")
     app = build(box)
-    box.run(perf, *"record -q --no-bpf-event -e cpu-clock -g -o perf.data".split(), app.path, 60)
+    box.run(
+        perf,
+        *"record -q --no-bpf-event -e cpu-clock -g -o perf.data".split(),
+        *USER_ONLY,
+        app.path,
+        60,
+    )
     upstream.add(app.build_id, "debuginfo", app.debug)
 
     def offline(*command: Argument) -> str:

@@ -87,7 +87,7 @@ def test_perfs_addresses_reach_dbgaddr2line(box: Sandbox, perf: str) -> None:
     box.record(
         box.compile("inlines.c", "app"),
         50,
-        options="--call-graph dwarf --user-callchains",
+        options="--call-graph dwarf",
         perf=perf,
     )
     # A copy of dbgproxy finds, beside itself, a dbgaddr2line that notes what it is fed.

@@ -14,7 +14,7 @@ from typing import Iterator
 import pytest
 
 from support.frames import Json, names, report_samples
-from support.sandbox import BUILD, ROOT, Argument, Sandbox
+from support.sandbox import BUILD, ROOT, USER_ONLY, Argument, Sandbox
 from support.upstream import wait_until
 
 PUBLIC = Path(os.environ.get("DBGPROXY_RECORDINGS", ROOT.parent / "shared" / "recordings"))
@@ -34,7 +34,7 @@ def require(box: Sandbox, program: str) -> None:
 def record(box: Sandbox, perf: str, options: str, *command: Argument) -> Path:
     """Skips where this kernel, this user or this perf cannot record so."""
     require(box, perf)
-    line = f'{perf} record -q -N --no-bpf-event {options} -- "$@"'
+    line = f'{perf} record -q -N --no-bpf-event {" ".join(USER_ONLY)} {options} -- "$@"'
     line = line if "-o " in options else line.replace(" -- ", " -o perf.data -- ", 1)
     result = box.run("sh", "-c", line, "sh", *command, status=None)
     if result.returncode != 0:
@@ -139,7 +139,7 @@ def test_a_program_rebuilt_between_two_runs_keeps_its_names_apart(box: Sandbox, 
 @pytest.mark.usefixtures("needs_perf")
 def test_a_killed_perf_leaves_a_recording_that_is_read_with_a_note(box: Sandbox) -> None:
     app, data = box.compile("inlines.c", "app"), box.folder / "perf.data"
-    command = f"perf record -q -N -e cpu-clock -m 16 --call-graph dwarf,2048 {app} 100000"
+    command = f"perf record -q -N -e cpu-clock -m 16 --call-graph dwarf,2048 {' '.join(USER_ONLY)} {app} 100000"
     with box.start(*command.split(), start_new_session=True) as perf:
         try:
             wait_until(lambda: data.exists() and data.stat().st_size > 500_000)

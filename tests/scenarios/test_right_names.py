@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections import Counter
 from pathlib import Path
 from typing import Optional
@@ -53,6 +54,20 @@ def test_a_binary_that_changed_names_nothing(box: Sandbox, options: str, change:
         box.run("cp", *(["-p"] if "old time" in change else []), other, program)
     assert names_in(box, program) == {None}
     assert "program" in box.run("dbgreport").stderr
+
+
+def test_copying_a_recording_does_not_excuse_an_overwritten_binary(box: Sandbox) -> None:
+    program = box.compile("inlines.c", "program")
+    other = box.compile("inlines.c", "other", *IMPOSTOR)
+    box.record(program, 40, options="--call-graph dwarf -B")
+    os.link(program, box.folder / "link")  # So that its date is its mtime, which a test can set.
+    drift_allowed = 1 + time.monotonic() / 1000
+    os.utime(shutil.copyfile(other, program), (0, time.time() + drift_allowed + 10))
+    os.utime(
+        shutil.copyfile(box.folder / "perf.data", box.folder / "copy"),
+        (0, time.time() + drift_allowed + 20),
+    )
+    assert names_in(box, program, "copy") == {None}
 
 
 def test_symfs_vouches_for_a_file_without_an_id(box: Sandbox) -> None:

@@ -20,15 +20,17 @@ def compare_with_peers(box: Sandbox, recording: Path) -> list[frames.Json]:
     ours = frames.our_stacks(samples)
     completed = sum(map(frames.is_complete, ours.values()))
     print(f"complete stacks: {completed} of {len(ours)}")
+    theirs = []
     for perf in "perf", "perf-trixie", "perf-sid":
         if not shutil.which(perf, path=box.env["PATH"]):
             print(f"{perf}: skipped, as it is not installed")
             continue
-        stacks = frames.compare_stacks(ours, frames.perf_stacks(box, perf, recording))
-        print(f"{perf}: {stacks}")
-        assert completed >= stacks.compared
-        if stacks.compared:
-            stacks.check()
+        theirs.append(frames.perf_stacks(box, perf, recording))
+        print(f"{perf}: {frames.compare_stacks(ours, theirs[-1])}")
+        assert completed >= sum(map(frames.is_complete, theirs[-1].values()))
+    stacks = frames.compare_stacks(ours, *theirs)
+    print(f"some perf: {stacks}", *stacks.differences, sep="\n")
+    stacks.check()
     inlines = frames.compare_inlines(box, samples, LLVM)
     print(f"llvm-symbolizer: {inlines}")
     inlines.check()

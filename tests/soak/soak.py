@@ -73,7 +73,7 @@ class Soak:
             self.counts["reports skipped, as perf record is not allowed"] = 1
             return ""
         binary = self.box.compile("inlines.c", "app")
-        self.box.record(binary, 30, options="--call-graph dwarf -F 500 --user-callchains")
+        self.box.record(binary, 30, options="--call-graph dwarf -F 500")
         self.box.run("dbgcache", "import", binary)
         binary.unlink()
         report = self.box.run("dbgreport", "--format", "folded").stdout

@@ -1,6 +1,7 @@
 """Stacks as dbgreport and its peers print them, and how far they agree."""
 
 import json
+import math
 import os
 import re
 from collections import defaultdict
@@ -14,6 +15,7 @@ Json = dict[str, Any]
 # A sample is known by its thread and time; a real frame by its object and symbol.
 SampleKey = tuple[int, int]
 RealFrame = tuple[str, Optional[str]]
+Stacks = dict[SampleKey, list[RealFrame]]
 
 ENTRY_POINTS = {"_start", "clone", "clone3", "__clone", "__clone3", "__GI___clone3", "thread_start"}
 ENTRY_POINTS |= {"runtime.goexit.abi0", "runtime.mstart.abi0", "runtime.rt0_go.abi0"}
@@ -34,17 +36,17 @@ class Agreement:
     compared: int = 0
     differences: list[str] = field(default_factory=list)
 
-    @property
-    def share(self) -> float:
-        return 1 - len(self.differences) / self.compared
-
     def note(self, what: object, ours: object, theirs: object, equal: bool) -> None:
         self.compared += 1
         if not equal:
             self.differences.append(f"{what}\n  ours:   {ours}\n  theirs: {theirs}")
 
     def check(self) -> None:
-        assert self.compared > 0 and self.share >= 0.999, "\n".join(self.differences[:10])
+        """99.9% must agree: one difference is allowed for each thousand begun."""
+        allowed = math.ceil(self.compared / 1000)
+        assert self.compared > 0 and len(self.differences) <= allowed, "\n".join(
+            self.differences[:10]
+        )
 
     def __str__(self) -> str:
         if not self.compared:
@@ -56,7 +58,7 @@ def is_user_code(path: Optional[str]) -> bool:
     return path != "[kernel.kallsyms]"
 
 
-def our_stacks(samples: Iterable[Json]) -> dict[SampleKey, list[RealFrame]]:
+def our_stacks(samples: Iterable[Json]) -> Stacks:
     """The real user frames, from samples reported with --no-demangle."""
     return {
         (sample["tid"], sample["time"]): [
@@ -68,10 +70,10 @@ def our_stacks(samples: Iterable[Json]) -> dict[SampleKey, list[RealFrame]]:
     }
 
 
-def perf_stacks(box: Sandbox, perf: str, recording: Path) -> dict[SampleKey, list[RealFrame]]:
+def perf_stacks(box: Sandbox, perf: str, recording: Path) -> Stacks:
     options = f"script --no-inline --no-demangle --ns --max-stack {PERF_MAX_DEPTH}"
     script = box.run(perf, *options.split(), "-F", "tid,time,ip,sym,dso", "-i", recording).stdout
-    stacks: dict[SampleKey, list[RealFrame]] = {}
+    stacks: Stacks = {}
     for block in script.split("\n\n"):
         if head := re.match(r"\s*(\d+)\s+(\d+)\.(\d{9}):", block):
             frames = re.findall(r"^\t *[0-9a-f]+ (.*) \((.*)\)$", block, re.MULTILINE)
@@ -94,16 +96,14 @@ def same_frame(ours: RealFrame, theirs: RealFrame) -> bool:
     return ours[1] == theirs[1] or (ours[1] or "").endswith("@plt")
 
 
-def compare_stacks(
-    ours: dict[SampleKey, list[RealFrame]], theirs: dict[SampleKey, list[RealFrame]]
-) -> Agreement:
-    """Over the samples that perf unwound to the end."""
+def compare_stacks(ours: Stacks, *perfs: Stacks) -> Agreement:
+    """Over the samples that some perf unwound to the end. Where perfs contradict each other, as when
+    one falls back on frame pointers and skips callers, we must equal one of them."""
     agreement = Agreement()
-    for key, stack in theirs.items():
-        if is_complete(stack):
-            mine = ours[key]
-            equal = len(mine) == len(stack) and all(map(same_frame, mine, stack))
-            agreement.note(key, mine, stack, equal)
+    for key, mine in ours.items():
+        if complete := [theirs[key] for theirs in perfs if is_complete(theirs.get(key, []))]:
+            equal = (len(mine) == len(s) and all(map(same_frame, mine, s)) for s in complete)
+            agreement.note(key, mine, complete[0], any(equal))
     return agreement
 
 
