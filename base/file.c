@@ -36,3 +36,8 @@ bool file_write_all(int fd, const void *bytes, size_t size)
 	}
 	return true;
 }
+
+bool file_sync(int fd)
+{
+	return fsync(fd) == 0 || errno == EINVAL;
+}

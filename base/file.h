@@ -32,3 +32,7 @@ static inline int64_t statx_nanoseconds(struct statx_timestamp time)
 
 /* False, with errno set, unless every byte was written. */
 bool file_write_all(int fd, const void *bytes, size_t size);
+
+/* Waits until a file or folder is on the disk. True too for what cannot be synced, such as a pipe;
+ * false sets errno. */
+bool file_sync(int fd);

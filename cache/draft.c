@@ -106,11 +106,6 @@ bool draft_wake(Draft *draft, GError **error)
 	return draft->fd >= 0 || fail_errno(error, "cannot read %s", draft->path);
 }
 
-bool file_sync(int fd)
-{
-	return fsync(fd) == 0 || errno == EINVAL;
-}
-
 bool copy_contents(int from, int to)
 {
 	if (ioctl(to, FICLONE, from) == 0)

@@ -38,7 +38,3 @@ GPtrArray *drafts_sweep(Cache *cache);
 
 /* Copies a whole file to an empty one, sharing blocks where the file system can. Sets errno. */
 bool copy_contents(int from, int to);
-
-/* Waits until a file or folder is on the disk. True too for what cannot be synced, such as a pipe;
- * false sets errno. */
-bool file_sync(int fd);

@@ -1,69 +1,23 @@
 #include "prefetch/export.h"
 #include "base/file.h"
 #include "cli/cache/commands.h"
+#include "cli/output_file.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
 	LACKING_SHOWN = 5
 };
 
-/* A bundle is written under another name, so that a failure leaves the last good one in place. */
-static char *volatile unfinished;
-
-static void abandon(int signal_number)
-{
-	if (unfinished)
-		unlink(unfinished);
-	signal(signal_number, SIG_DFL);
-	raise(signal_number);
-}
-
 static int open_output(const char *path, GError **error)
 {
-	struct stat status;
-	int fd;
-	if (strcmp(path, "-") == 0) {
-		if (isatty(STDOUT_FILENO))
-			command_usage_error("a bundle is not for a terminal: redirect standard output");
-		fd = dup(STDOUT_FILENO);
-	} else if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-		fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	} else {
-		unfinished = g_strconcat(path, ".XXXXXX", NULL);
-		fd = g_mkstemp_full(unfinished, O_WRONLY | O_CLOEXEC, 0600);
-		const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-		for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
-			if (signal(signals[i], abandon) == SIG_IGN)
-				signal(signals[i], SIG_IGN);
-		}
-	}
-	if (fd < 0)
-		error_set_from_errno(error, "cannot write %s", path);
+	bool is_standard = strcmp(path, "-") == 0;
+	if (is_standard && isatty(STDOUT_FILENO))
+		command_usage_error("a bundle is not for a terminal: redirect standard output");
+	int fd = is_standard ? dup(STDOUT_FILENO) : output_file_open(path, 0600, error);
+	if (is_standard && fd < 0)
+		error_set_from_errno(error, "cannot write to standard output");
 	return fd;
-}
-
-/* A folder that may be written but not read cannot be synced. */
-static bool rename_durably(const char *from, const char *to)
-{
-	g_autofree char *name = g_path_get_dirname(to);
-	AUTO_CLOSE int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return rename(from, to) == 0 && (folder < 0 || file_sync(folder));
-}
-
-/* The bundle's disk may be unplugged as soon as this command has ended. */
-static bool close_output(int fd, const char *path, bool succeeded, GError **error)
-{
-	g_autofree char *written = unfinished;
-	if (succeeded && (!file_sync(fd) || (written && !rename_durably(written, path))))
-		succeeded = fail_errno(error, "cannot write %s", path);
-	if (!succeeded && written)
-		unlink(written);
-	unfinished = NULL;
-	return succeeded;
 }
 
 static bool add_recording(BundleWriter *bundle, const Invocation *invocation, const char *path,
@@ -129,7 +83,11 @@ int run_export(const Invocation *invocation)
 	BundleTotals totals = {0};
 	AUTO_CLOSE int fd = open_output(output, &error);
 	bool written = fd >= 0 && write_bundle(fd, invocation, recordings, &totals, &error);
-	if (!close_output(fd, output, written, &error))
+	/* The bundle's disk may be unplugged as soon as this command has ended. */
+	if (written && !output_file_commit(fd, true))
+		written = fail_errno(&error, "cannot write to %s", output);
+	output_file_abandon();
+	if (!written)
 		return command_fail(error);
 	command_note("wrote %s (%s before compression) to %s", count_phrase(totals.files, "file").text,
 	             size_phrase(totals.bytes).text, strcmp(output, "-") ? output : "standard output");

@@ -30,7 +30,7 @@ typedef struct {
 	bool uses_shim;
 	char *scratch; /* a private folder */
 	char **environment;
-	sigset_t awaited, original_mask;
+	sigset_t awaited, original_mask, ignored;
 	GPid child;
 	int fatal_signal; /* that ended the child */
 } Run;
@@ -125,6 +125,12 @@ static void block_signals(Run *run)
 	sigemptyset(&run->awaited);
 	for (size_t i = 0; i < G_N_ELEMENTS(awaited); i++)
 		sigaddset(&run->awaited, awaited[i]);
+	sigemptyset(&run->ignored);
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			sigaddset(&run->ignored, number);
+	}
 	sigset_t blocked = run->awaited;
 	sigaddset(&blocked, SIGPIPE);
 	sigaddset(&blocked, SIGXFSZ);
@@ -132,9 +138,15 @@ static void block_signals(Run *run)
 	signal(SIGCHLD, SIG_DFL); /* were it ignored, the child's status would be lost */
 }
 
+/* g_spawn has just reset some that were ignored, as SIGHUP is under nohup. */
 static void restore_signals(void *data)
 {
-	sigprocmask(SIG_SETMASK, &((Run *)data)->original_mask, NULL);
+	const Run *run = data;
+	for (int number = 1; number < NSIG; number++) {
+		if (sigismember(&run->ignored, number) == 1)
+			signal(number, SIG_IGN);
+	}
+	sigprocmask(SIG_SETMASK, &run->original_mask, NULL);
 }
 
 static bool spawn(Run *run, GError **error)

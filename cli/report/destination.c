@@ -1,26 +1,12 @@
 #include "cli/report/destination.h"
 
 #include "base/file.h"
+#include "cli/output_file.h"
 #include "cli/progress.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
-
-static const int ENDING_SIGNALS[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-static _Atomic(const char *) unfinished_path;
-
-static void remove_and_die(int number)
-{
-	const char *path = unfinished_path;
-	if (path)
-		unlink(path);
-	signal(number, SIG_DFL);
-	raise(number);
-}
 
 static bool is_same_file(const struct stat *status, const char *input)
 {
@@ -29,43 +15,15 @@ static bool is_same_file(const struct stat *status, const char *input)
 	return known && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
 }
 
-static bool open_replacement(Destination *destination, const char *path, const struct stat *old,
-                             GError **error)
-{
-	if (old && access(path, W_OK) != 0)
-		return fail_errno(error, "cannot write to %s", path);
-	char *target = realpath(path, NULL);
-	destination->final_path = g_strdup(target ? target : path);
-	free(target);
-	g_autofree char *folder = g_path_get_dirname(destination->final_path);
-	g_autofree char *temporary = g_build_filename(folder, ".dbgreport-XXXXXX", NULL);
-
-	for (size_t i = 0; i < G_N_ELEMENTS(ENDING_SIGNALS); i++) {
-		if (signal(ENDING_SIGNALS[i], remove_and_die) == SIG_IGN)
-			signal(ENDING_SIGNALS[i], SIG_IGN);
-	}
-	int mode = old ? (int)(old->st_mode & 0777) : 0666;
-	destination->output.fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, mode);
-	if (destination->output.fd < 0)
-		return fail_errno(error, "cannot write to %s", path);
-	unfinished_path = destination->temporary_path = g_steal_pointer(&temporary);
-	return true;
-}
-
 static bool open_file(Destination *destination, const Arguments *arguments, GError **error)
 {
 	const char *path = destination->name = arguments->output_path;
 	struct stat status;
-	bool exists = stat(path, &status) == 0;
-	if (exists && S_ISREG(status.st_mode) && is_same_file(&status, arguments->input))
+	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+	    is_same_file(&status, arguments->input))
 		return fail(error, DBG_ERROR_USAGE, "%s is the recording: give -o another file", path);
-	/* Devices and pipes cannot be replaced, nor can the file behind /dev/stdout or /dev/fd/N. */
-	bool is_descriptor = g_str_has_prefix(path, "/dev/std") || g_str_has_prefix(path, "/dev/fd/") ||
-	                     g_str_has_prefix(path, "/proc/");
-	if (!exists || (S_ISREG(status.st_mode) && !is_descriptor))
-		return open_replacement(destination, path, exists ? &status : NULL, error);
-	destination->output.fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
-	return destination->output.fd >= 0 || fail_errno(error, "cannot write to %s", path);
+	destination->output.fd = output_file_open(path, 0666, error);
+	return destination->output.fd >= 0;
 }
 
 static struct winsize terminal_size(void)
@@ -152,13 +110,8 @@ bool destination_commit(Destination *destination, GError **error)
 {
 	Output *output = &destination->output;
 	output_flush(output);
-	if (destination->temporary_path && !output->failure) {
-		if (close(g_steal_fd(&output->fd)) != 0 ||
-		    rename(destination->temporary_path, destination->final_path) != 0)
-			output->failure = errno;
-		else
-			unfinished_path = NULL;
-	}
+	if (destination->is_file && !output->failure && !output_file_commit(output->fd, false))
+		output->failure = errno;
 	errno = output->failure;
 	return !errno || errno == EPIPE || fail_errno(error, "cannot write to %s", destination->name);
 }
@@ -172,9 +125,5 @@ void destination_close(Destination *destination)
 	if (destination->pager_pid)
 		TEMP_FAILURE_RETRY(waitpid(destination->pager_pid, NULL, 0));
 	destination->pager_pid = 0;
-	const char *unfinished = atomic_exchange(&unfinished_path, NULL);
-	if (unfinished)
-		unlink(unfinished);
-	g_clear_pointer(&destination->temporary_path, g_free);
-	g_clear_pointer(&destination->final_path, g_free);
+	output_file_abandon();
 }

@@ -10,7 +10,6 @@ typedef struct {
 
 	/* Private. */
 	const char *name;
-	char *final_path, *temporary_path;
 	const char *pager;
 	GPid pager_pid;
 } Destination;

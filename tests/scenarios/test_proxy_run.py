@@ -72,6 +72,7 @@ def test_the_command_inherits_nothing_else(box: Sandbox) -> None:
         ("sh", "-c", "ulimit -n; ls /proc/$$/fd; command -v addr2line; echo $PERF_CONFIG"),
     ):
         assert box.run(*OFFLINE, *command).stdout == box.run(*command).stdout
+        assert box.run("nohup", *OFFLINE, *command).stdout == box.run("nohup", *command).stdout
     found = box.run(*OFFLINE, "--addr2line", "sh", "-c", "realpath $(command -v addr2line)").stdout
     assert Path(found.strip()) == (BUILD / "bin" / "dbgaddr2line").resolve()
 

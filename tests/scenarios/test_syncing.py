@@ -41,3 +41,12 @@ def test_import_and_export_end_on_the_disk(box: Sandbox) -> None:
     assert steps(box, "dbgcache", "import", "better") == ["fsync", "rename", "syncfs"]
 
     assert steps(box, "dbgcache", "export", "--all", "-o", "bundle") == ["fsync", "rename", "fsync"]
+
+
+def test_a_failed_export_through_a_link_keeps_the_last_bundle(box: Sandbox) -> None:
+    (box.folder / "bundle").write_text("the last one")
+    (box.folder / "link").symlink_to("bundle")
+    box.run("dbgcache", "export", "-o", "link", "missing.data", status=1)
+    assert (box.folder / "bundle").read_text() == "the last one"
+    box.run("dbgcache", "export", "--all", "-o", "link")
+    assert (box.folder / "link").is_symlink() and (box.folder / "bundle").stat().st_mode & 0o77 == 0
