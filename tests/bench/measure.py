@@ -12,8 +12,8 @@ from support.sandbox import Argument, Sandbox
 
 RUNS = int(os.environ.get("BENCH_RUNS", "5"))
 # A command is not repeated once it has used this much, so that slow peers do not take hours.
-PATIENCE_SECONDS = 8
-TIMEOUT_SECONDS = 40
+PATIENCE_SECONDS = 4
+TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)
