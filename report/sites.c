@@ -178,10 +178,10 @@ Site *sites_find_uncached(Sites *sites, const AddressSpace *space, uint64_t ip, 
 	return owner->sites->pdata[number];
 }
 
+/* Two threads may both get here, and store the same rule. */
 void site_load_rule(Site *site, bool is_caller)
 {
-	LOCK_SCOPE(&site->owner->lock);
-	if (site->is_located && !site->has_rule)
+	if (site->is_located)
 		site->rule = object_unwind_rule(site->owner->object, site->address, is_caller);
 	site->has_rule = true;
 }

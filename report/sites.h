@@ -30,8 +30,8 @@ typedef struct {
 	uint64_t address;
 	bool is_located; /* if not, the address is an offset or a run-time one, and names nothing */
 	_Atomic bool has_rule;
-	const UnwindRule *rule; /* read it with site_rule */
-	uint32_t location;      /* the profile's, which alone uses it */
+	const UnwindRule *_Atomic rule; /* read it with site_rule */
+	uint32_t location;              /* the profile's, which alone uses it */
 } Site;
 
 typedef struct Sites Sites;

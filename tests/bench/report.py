@@ -1,6 +1,8 @@
 """dbgreport beside the other readers of perf.data. BENCH_WORKLOADS picks some, by name."""
 
+import json
 import os
+import re
 import shutil
 import statistics
 import sys
@@ -85,6 +87,22 @@ def check_agreement(box: Sandbox, workload: Workload, recording: Path) -> str:
     return f"stacks: {stacks}; addresses: {inlines}"
 
 
+def reads_samples(box: Sandbox, peer: str, recording: Path) -> bool:
+    """Some builds pass over compressed records in silence, which takes no time at all."""
+    if peer == "perfparser":
+        stats = box.run("perfparser", "--print-stats", "--input", recording)
+        found = bool(re.search(r"^samples: [1-9]", stats.stdout + stats.stderr, re.MULTILINE))
+    elif peer == "samply import":
+        box.run("samply", "import", "-s", "-n", "-o", "samply.json", recording)
+        threads = json.loads((box.folder / "samply.json").read_text())["threads"]
+        found = any(thread["samples"]["length"] for thread in threads)
+    else:
+        found = True
+    if not found:
+        print(f"Skipped: {peer} finds no samples in {recording.name}.")
+    return found
+
+
 def run_workload(box: Sandbox, workload: Workload, peers: dict[str, str]) -> Result:
     is_huge = workload is workloads.TWO_GIGABYTES
     earlier = workload.record(box, 0.01 if is_huge else 0.1)
@@ -93,6 +111,7 @@ def run_workload(box: Sandbox, workload: Workload, peers: dict[str, str]) -> Res
     stats = box.run("dbgreport", "--stats", recording).stdout
     samples = int(dict(line.split(": ", 1) for line in stats.splitlines())["samples"])
     title = f"{workload.name}, {recording.stat().st_size / 1e6:.0f} MB, {samples:,} samples"
+    peers = {name: line for name, line in peers.items() if reads_samples(box, name, earlier)}
     if is_huge:  # perf would take the whole time limit, to no purpose.
         peers = {name: command for name, command in peers.items() if "perf " not in name}
     result = Result(
@@ -125,7 +144,7 @@ def print_results(results: list[Result], peers: list[str]) -> None:
         [[r.title, *r.ours.values(), *(r.peers.get(p, "not run") for p in peers)] for r in results],
     )
     columns = list(zip(*map(ratios, results)))
-    means = [statistics.geometric_mean(c) if all(c) else None for c in columns]
+    means = [statistics.geometric_mean(filter(None, c)) if any(c) else None for c in columns]
     rows = [*((r.workload.name, ratios(r)) for r in results), ("geometric mean", means)]
     print_table(
         "dbgreport: against the fastest peer that expands inlines",

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections import defaultdict
 from pathlib import Path
 from typing import Optional
 
@@ -129,4 +130,8 @@ def test_kernel_frames_of_this_host_are_perfs(box: Sandbox, options: str) -> Non
     pairs = zip(frames.report_samples(box), (line.split() for line in theirs), strict=True)
     in_kernel = [(ours, name) for ours, (ip, name, *_) in pairs if int(ip, 16) >> 63]
     real = [(next(f for f in s["frames"] if not f["inlined"]), name) for s, name in in_kernel]
-    assert real and all(frame["function"] == name for frame, name in real)
+    # Of two names for one address, perf takes the last listed, such as __pi_memset for memset.
+    places = defaultdict(set)
+    for address, _, name, *_ in map(str.split, Path("/proc/kallsyms").read_text().splitlines()):
+        places[name].add(address)
+    assert real and all(places[frame["function"]] & places[name] for frame, name in real)
