@@ -9,8 +9,6 @@ from typing import Any, Mapping, Optional, Union
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DBGPROXY_TEST_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests" / "programs"
-# Other perf versions, perfparser and samply, for the tests and benchmarks that compare with them.
-PEERS = Path(os.environ.get("DBGPROXY_PEERS", "/opt/peers/bin"))
 # A status that no program uses, so that a sanitizer's report is never taken for a clean failure.
 SANITIZER_STATUS = 99
 
@@ -29,7 +27,7 @@ class Sandbox:
         self.cache = self.home / ".cache" / "dbgproxy"
         self.home.mkdir(parents=True)
         self.env = {
-            "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}:/usr/sbin:{PEERS}",
+            "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}:/usr/sbin",
             "HOME": str(self.home),
             "LC_ALL": "C.UTF-8",
             "DEBUGINFOD_URLS": "",
