@@ -16,7 +16,7 @@ import pytest
 from support.debug_files import debug_files
 from support.frames import names, report_samples
 from support.perf_writer import PerfData
-from support.sandbox import PEERS, PROGRAMS, USER_ONLY, Argument, Sandbox
+from support.sandbox import PROGRAMS, USER_ONLY, Argument, Sandbox
 from support.upstream import Proxy, Reply, Upstream, artifact_path, wait_until
 
 
@@ -331,8 +331,9 @@ def test_stock_perf_gains_too(box: Sandbox, upstream: Upstream, perf: str) -> No
     else:
         # It is a script that runs `perf`, which a peer would find without its own libraries.
         (box.folder / "bin").mkdir()
-        (box.folder / "bin/perf").symlink_to(PEERS / perf)
-        script = PEERS.parent / perf.removeprefix("perf-") / "usr/lib/perf-core/perf-archive"
+        peer = Path(str(shutil.which(perf, path=box.env["PATH"])))
+        (box.folder / "bin/perf").symlink_to(peer)
+        script = peer.parents[1] / perf.removeprefix("perf-") / "usr/lib/perf-core/perf-archive"
         box.run(script, env={"DEBUGINFOD_URLS": "", "PATH": f"{box.folder}/bin:{box.env['PATH']}"})
     packed = box.run("tar", "tf", "perf.data.tar.bz2").stdout
     assert f"{app.build_id}/debug" in packed and f"{app.build_id}/elf" in packed
