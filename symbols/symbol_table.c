@@ -17,8 +17,9 @@ const char *symbol_table_keep(SymbolTable *table, const char *name)
 
 static bool is_better_alias(const Symbol *candidate, const Symbol *best)
 {
-	if ((candidate->size > 0) != (best->size > 0))
-		return candidate->size > 0;
+	/* Among labels without a size, the last listed wins. */
+	if (candidate->size == 0 || best->size == 0)
+		return best->size == 0;
 	if (candidate->binding != best->binding)
 		return candidate->binding > best->binding;
 	size_t underscores = strspn(candidate->name, "_"), best_underscores = strspn(best->name, "_");

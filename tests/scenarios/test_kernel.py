@@ -130,7 +130,7 @@ def test_kernel_frames_of_this_host_are_perfs(box: Sandbox, options: str) -> Non
     pairs = zip(frames.report_samples(box), (line.split() for line in theirs), strict=True)
     in_kernel = [(ours, name) for ours, (ip, name, *_) in pairs if int(ip, 16) >> 63]
     real = [(next(f for f in s["frames"] if not f["inlined"]), name) for s, name in in_kernel]
-    # Of two names for one address, perf takes the last listed, such as __pi_memset for memset.
+    # Either of two names for one address will do, such as __pi_memset and memset.
     places = defaultdict(set)
     for address, _, name, *_ in map(str.split, Path("/proc/kallsyms").read_text().splitlines()):
         places[name].add(address)

@@ -139,7 +139,8 @@ def test_a_program_rebuilt_between_two_runs_keeps_its_names_apart(box: Sandbox, 
 @pytest.mark.usefixtures("needs_perf")
 def test_a_killed_perf_leaves_a_recording_that_is_read_with_a_note(box: Sandbox) -> None:
     app, data = box.compile("inlines.c", "app"), box.folder / "perf.data"
-    command = f"perf record -q -N -e cpu-clock -m 16 --call-graph dwarf,2048 {' '.join(USER_ONLY)} {app} 100000"
+    options = f"-q -N -e cpu-clock -m 16 --call-graph dwarf,2048 {' '.join(USER_ONLY)}"
+    command = f"perf record {options} {app} 100000"
     with box.start(*command.split(), start_new_session=True) as perf:
         try:
             wait_until(lambda: data.exists() and data.stat().st_size > 500_000)

@@ -30,7 +30,8 @@ def compare_with_peers(box: Sandbox, recording: Path) -> list[frames.Json]:
         assert completed >= sum(map(frames.is_complete, theirs[-1].values()))
     stacks = frames.compare_stacks(ours, *theirs)
     print(f"some perf: {stacks}", *stacks.differences, sep="\n")
-    stacks.check()
+    if stacks.compared:  # No perf unwinds a static program from lld, nor do older ones Go.
+        stacks.check()
     inlines = frames.compare_inlines(box, samples, LLVM)
     print(f"llvm-symbolizer: {inlines}")
     inlines.check()

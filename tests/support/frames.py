@@ -97,8 +97,8 @@ def same_frame(ours: RealFrame, theirs: RealFrame) -> bool:
 
 
 def compare_stacks(ours: Stacks, *perfs: Stacks) -> Agreement:
-    """Over the samples that some perf unwound to the end. Where perfs contradict each other, as when
-    one falls back on frame pointers and skips callers, we must equal one of them."""
+    """Over the samples that some perf unwound to the end. Where perfs contradict each other, as
+    when one falls back on frame pointers and skips callers, we must equal one of them."""
     agreement = Agreement()
     for key, mine in ours.items():
         if complete := [theirs[key] for theirs in perfs if is_complete(theirs.get(key, []))]:
