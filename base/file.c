@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 
 int file_open_regular(const char *path, struct stat *status, GError **error)
 {
@@ -23,6 +24,12 @@ int file_open_regular(const char *path, struct stat *status, GError **error)
 		return -1;
 	}
 	return g_steal_fd(&fd);
+}
+
+char *file_real_folder(const char *path)
+{
+	g_autofree char *real_path = realpath(path, NULL);
+	return g_path_get_dirname(real_path ? real_path : path);
 }
 
 bool file_write_all(int fd, const void *bytes, size_t size)

@@ -24,6 +24,9 @@ static inline void fd_close(int *fd)
  * opened. `status` may be NULL. */
 int file_open_regular(const char *path, struct stat *status, GError **error);
 
+/* The folder that a file really lies in, after following links. */
+char *file_real_folder(const char *path);
+
 /* Since 1970, clamped to what fits. */
 static inline int64_t statx_nanoseconds(struct statx_timestamp time)
 {

@@ -64,9 +64,7 @@ DwarfFile *dwarf_file_open(const char *path, const char *alternate_path, Section
 		file->alternate = debug_image_load(alternate, SECTIONS_UNITS, NULL);
 	file->faults.damaged = alternate_path && !file->alternate;
 
-	char *real_path = realpath(path, NULL);
-	file->folder = g_path_get_dirname(real_path ? real_path : path);
-	free(real_path);
+	file->folder = file_real_folder(path);
 	return g_steal_pointer(&file);
 }
 

@@ -335,9 +335,7 @@ static void find_alternate(Search *search)
 	offer_by_id(&inner, offer_installed);
 	offer_by_id(&inner, offer_copies);
 	/* A relative path starts from where the debug file really is. */
-	char *real_path = realpath(files->debuginfo, NULL);
-	g_autofree char *folder = g_path_get_dirname(real_path ? real_path : files->debuginfo);
-	free(real_path);
+	g_autofree char *folder = file_real_folder(files->debuginfo);
 	offer_system_path(&inner, g_canonicalize_filename(debuginfo->alternate_path, folder));
 
 	files->alternate_id = debuginfo->alternate_id;
