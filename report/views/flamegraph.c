@@ -3,9 +3,11 @@
 #include "report/views/call_tree.h"
 #include "report/views/view.h"
 
-/* Defines a string that holds a file of the source tree. */
+/* Defines a string that holds a file of the source tree. It is global because link-time
+ * optimization may put its users in another object. */
 #define EMBED(name, path)                                                                          \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");        \
+	__asm__(".pushsection .rodata\n.globl " #name "\n" #name ": .incbin \"" path                   \
+	        "\"\n.byte 0\n.popsection");                                                           \
 	extern const char name[] /* NOLINT(bugprone-macro-parentheses) */
 
 EMBED(flamegraph_page, "report/views/flamegraph.html");
