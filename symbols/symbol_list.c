@@ -45,18 +45,22 @@ static bool parse_kernel_line(char *text, KernelLine *line)
 	return line->name[0] != '\0';
 }
 
-/* The kernel takes 70 ms to print its list, so the kernel's and all modules' indexes share one
- * read. */
-static char *read_kallsyms(const char *path, GError **error)
+/* The kernel takes 70 ms to print its list, so its own index and all the modules' share one read.
+ * Only the modules' lines, which come last, are kept beyond that. */
+static char *read_kallsyms(const char *path, bool for_module, GError **error)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static char *running;
+	static char *whole, *of_modules;
 	if (strcmp(path, PROC_KALLSYMS) != 0)
 		return text_read_file(path, MAX_LIST_SIZE, error);
 	LOCK_SCOPE(&lock);
-	if (!running)
-		running = text_read_file(path, MAX_LIST_SIZE, error);
-	return g_strdup(running);
+	if (!(for_module ? of_modules : whole))
+		whole = text_read_file(path, MAX_LIST_SIZE, error);
+	if (whole && !of_modules) {
+		const char *newline = memrchr(whole, '\n', strcspn(whole, "["));
+		of_modules = g_strdup(newline ? newline + 1 : whole);
+	}
+	return for_module ? g_strdup(of_modules) : g_steal_pointer(&whole);
 }
 
 static bool report_bad_line(const char *path, unsigned number, const char *form, GError **error)
@@ -68,13 +72,12 @@ static bool report_bad_line(const char *path, unsigned number, const char *form,
 bool kallsyms_index(const char *path, const char *module, uint64_t load_address, Index *index,
                     GError **error)
 {
-	g_autofree char *text = read_kallsyms(path, error);
-	if (!text)
+	g_auto(SymbolTable) table = {.text = read_kallsyms(path, module, error)};
+	if (!table.text)
 		return false;
-	g_auto(SymbolTable) table = {0};
 	uint64_t lowest = UINT64_MAX, highest = 0;
 	unsigned bad_line = 0;
-	TextLines lines = text_lines(text);
+	TextLines lines = text_lines(table.text);
 	for (char *raw; (raw = text_lines_next(&lines));) {
 		KernelLine line;
 		if (!parse_kernel_line(raw, &line)) {
@@ -131,12 +134,11 @@ uint64_t kallsyms_find(const char *path, const char *name)
 
 bool jit_map_index(const char *path, Index *index, GError **error)
 {
-	g_autofree char *text = text_read_file(path, MAX_LIST_SIZE, error);
-	if (!text)
+	g_auto(SymbolTable) table = {.text = text_read_file(path, MAX_LIST_SIZE, error)};
+	if (!table.text)
 		return false;
-	g_auto(SymbolTable) table = {0};
 	unsigned bad_line = 0;
-	TextLines lines = text_lines(text);
+	TextLines lines = text_lines(table.text);
 	for (char *line; (line = text_lines_next(&lines));) {
 		Symbol symbol = {0};
 		if (take_hex(&line, &symbol.start) && take_hex(&line, &symbol.size)) {

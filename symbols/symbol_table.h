@@ -20,9 +20,10 @@ typedef struct {
 	Binding binding;
 } Symbol;
 
-/* Starts zeroed. Names are borrowed, unless they came from symbol_table_keep. */
+/* Starts zeroed. Names are borrowed, unless they lie in `text` or came from symbol_table_keep. */
 typedef struct {
 	VECTOR(Symbol) symbols;
+	char *text;
 	GStringChunk *kept;
 } SymbolTable;
 
@@ -32,8 +33,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SymbolTable, symbol_table_done)
 /* A copy of the name that lasts as long as the table. */
 const char *symbol_table_keep(SymbolTable *table, const char *name);
 
-/* Adds the symbols to an unfinished index as its one unit. A symbol within another wins there. */
+/* Moves the symbols into an unfinished index as its one unit. A symbol within another wins there.
+ */
 void symbol_table_index(SymbolTable *table, Index *index);
 
 /* The same for a log of sized symbols, where one that reuses an address replaces what was there. */
-void symbol_table_index_log(const SymbolTable *table, Index *index);
+void symbol_table_index_log(SymbolTable *table, Index *index);
