@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 enum {
-	BATCH_BYTES = 4 << 20,
+	BATCH_BYTES = 2 << 20,
 	QUIET_MS = 250,
 	FINGERPRINT_DIGITS = 32,
 	FINGERPRINT_SAMPLE_BYTES = 256,

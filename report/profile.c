@@ -106,10 +106,13 @@ static void unwind_batch(void *data)
 	Batch *batch = data;
 	SiteCache *cache = sites_take_cache(batch->sites);
 	batch->frames.sites.count = batch->frames.ips.count = batch->outcomes.count = 0;
-	for (size_t i = 0; i < batch->input->count; i++)
-		vector_push(&batch->outcomes,
-		            unwind_sample(cache, batch->architecture, &batch->input->samples[i],
-		                          batch->max_depth, &batch->frames));
+	const Sample *samples = batch->input->samples;
+	for (size_t i = 0; i < batch->input->count; i++) {
+		if (i + 1 < batch->input->count)
+			unwind_prefetch(&samples[i + 1]);
+		vector_push(&batch->outcomes, unwind_sample(cache, batch->architecture, &samples[i],
+		                                            batch->max_depth, &batch->frames));
+	}
 	sites_return_cache(cache);
 }
 

@@ -189,8 +189,11 @@ Index *index_load(const IndexKey *key, size_t record_size)
 #define LAST_AT_MOST(items, count, field, value)                                                   \
 	({                                                                                             \
 		__auto_type found_ = (items);                                                              \
-		for (size_t left_ = (count); left_ > 1; left_ -= left_ / 2)                                \
+		for (size_t left_ = (count); left_ > 1; left_ -= left_ / 2) {                              \
+			__builtin_prefetch(found_ + left_ / 4);                                                \
+			__builtin_prefetch(found_ + left_ / 2 + left_ / 4);                                    \
 			found_ += found_[left_ / 2].field <= (value) ? left_ / 2 : 0;                          \
+		}                                                                                          \
 		found_;                                                                                    \
 	})
 
