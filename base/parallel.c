@@ -4,10 +4,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-enum {
-	MAX_WIDTH = 32
-};
-
 static struct {
 	pthread_mutex_t lock; /* guards all of this, and every task's state */
 	pthread_cond_t queued, finished;
@@ -22,9 +18,9 @@ unsigned parallel_width(void)
 	static atomic_uint width;
 	if (!width) {
 		cpu_set_t allowed;
-		int count =
-		    sched_getaffinity(0, sizeof allowed, &allowed) ? MAX_WIDTH : CPU_COUNT(&allowed);
-		width = MIN(count, MAX_WIDTH);
+		int count = sched_getaffinity(0, sizeof allowed, &allowed) ? PARALLEL_MAX_WIDTH
+		                                                           : CPU_COUNT(&allowed);
+		width = MIN(count, PARALLEL_MAX_WIDTH);
 	}
 	return width;
 }
@@ -116,7 +112,7 @@ static void run_lane(void *data)
 void parallel_for(size_t count, void (*body)(size_t index, unsigned lane, void *data), void *data)
 {
 	Loop loop = {.body = body, .data = data, .count = count};
-	Task helpers[MAX_WIDTH];
+	Task helpers[PARALLEL_MAX_WIDTH];
 	size_t lanes = MIN(count, parallel_width());
 	for (size_t i = 1; i < lanes; i++)
 		task_start(&helpers[i], run_lane, &loop);

@@ -27,7 +27,11 @@ void task_start(Task *task, void (*run)(void *data), void *data);
 void task_wait(Task *task);
 bool task_finished(Task *task);
 
-/* The number of cores that this process may use. */
+enum {
+	PARALLEL_MAX_WIDTH = 32
+};
+
+/* The number of cores that this process may use, up to that. */
 unsigned parallel_width(void);
 
 /* Calls `body` for each index, lowest first, and returns when all are done. Calls that share a

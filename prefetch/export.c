@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "prefetch/needs.h"
+#include "symbols/dwarf_file.h"
 
 #include <string.h>
 
@@ -28,18 +29,29 @@ static void add_artifact(Export *export, const BuildId *id, ArtifactKind kind, c
 		add_file(export, (BundleItem){.key = {*id, kind, NULL}, .name = name}, path);
 }
 
+/* `stored_name` is what the locator asks the cache for, and `name` is for people. */
+static void add_for_recording(Export *export, const char *stored_name, const char *name,
+                              const char *path)
+{
+	g_autofree char *stored =
+	    cache_recording_path(locator_cache(export->locator), export->fingerprint, stored_name);
+	g_autofree char *file_name = g_path_get_basename(stored);
+	add_file(export,
+	         (BundleItem){.fingerprint = export->fingerprint, .file_name = file_name, .name = name},
+	         path);
+}
+
 static void add_by_path(Export *export, const ObjectQuery *query, const char *suffix,
                         const char *path)
 {
 	g_autofree char *object = object_stored_name(query);
-	g_autofree char *name = g_strconcat(object, suffix, NULL);
-	g_autofree char *stored =
-	    cache_recording_path(locator_cache(export->locator), export->fingerprint, name);
-	g_autofree char *file_name = g_path_get_basename(stored);
-	add_file(export,
-	         (BundleItem){
-	             .fingerprint = export->fingerprint, .file_name = file_name, .name = query->path},
-	         path);
+	g_autofree char *stored_name = g_strconcat(object, suffix, NULL);
+	add_for_recording(export, stored_name, query->path, path);
+}
+
+static void add_split_unit(const SplitUnit *unit, void *data)
+{
+	add_for_recording(data, unit->stored_name, unit->stored_name, unit->path);
 }
 
 /* Names of one file come one after the other, so that the bundle stores it once. Returns whether
@@ -61,6 +73,9 @@ static bool add_object(Export *export, const ObjectQuery *query)
 		add_artifact(export, &files.id, ARTIFACT_KALLSYMS, query->path, files.symbol_list);
 	if (files.id.size == 0 && g_strcmp0(files.debuginfo, files.executable) != 0)
 		add_by_path(export, query, ".debug", files.debuginfo);
+	const DwarfPaths dwarf = {files.debuginfo, files.alternate, locator_cache(export->locator),
+	                          export->fingerprint};
+	dwarf_each_split_unit(&dwarf, add_split_unit, export);
 	return files.executable || files.debuginfo || files.symbol_list;
 }
 

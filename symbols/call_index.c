@@ -167,15 +167,8 @@ static bool has_scopes(int language)
 	       language != DW_LANG_C11 && language != DW_LANG_Go && language != DW_LANG_Mips_Assembler;
 }
 
-static void index_unit(Dwarf_Die *die, uint32_t unit, unsigned lane, void *data)
+static void add_unit(Walker *walker, Dwarf_Die *die, uint32_t unit)
 {
-	Walker *walker = (Walker *)data + lane;
-	/* Under LTO, the units that describe the source have no code. */
-	if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
-		return;
-	if (!dwarf_file_follow_skeleton(walker->file, lane, die))
-		return;
-
 	walker->scoped = has_scopes(dwarf_srclang(die));
 	walker->calls.count = walker->ranges.count = 0;
 	const uint8_t *end = unit_end(die);
@@ -184,7 +177,23 @@ static void index_unit(Dwarf_Die *die, uint32_t unit, unsigned lane, void *data)
 		               walker->calls.count);
 	else
 		dwarf_file_faults(walker->file)->damaged = true;
-	namer_trim(&walker->namer);
+}
+
+static void index_unit(Dwarf_Die *die, uint32_t unit, unsigned lane, void *data)
+{
+	Walker *walker = (Walker *)data + lane;
+	/* Under LTO, the units that describe the source have no code. */
+	if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
+		return;
+	g_auto(SplitUnit) split = {0};
+	if (!is_skeleton(die)) {
+		add_unit(walker, die, unit);
+		namer_trim(&walker->namer);
+	} else if (dwarf_file_open_split(walker->file, lane, die, &split)) {
+		add_unit(walker, &split.die, unit);
+		/* It knows names by their addresses, which the next file may reuse. */
+		namer_done(&walker->namer);
+	}
 }
 
 void call_index_build(DwarfFile *file, Index *index)

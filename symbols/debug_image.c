@@ -21,10 +21,12 @@ enum {
 };
 #define MAX_SECTION_SIZE (UINT64_C(16) << 30)
 
-/* The image is its headers, then the mapped file, then the inflated sections. */
+/* The image is its headers, a slot of further headers for each lane, the mapped file, and then the
+ * inflated sections. */
 enum {
 	LARGEST_PAGE = 64 << 10,
-	FILE_START = LARGEST_PAGE
+	SLOT_SIZE = 2 * PATH_MAX,
+	FILE_START = LARGEST_PAGE + PARALLEL_MAX_WIDTH * SLOT_SIZE
 };
 
 /* How far a thread inflates beyond its own needs, so that the others seldom wait for it. */
@@ -67,6 +69,7 @@ typedef struct {
 struct DebugImage {
 	uint8_t *bytes;
 	size_t size;
+	GElf_Ehdr file_header;
 	Section sections[KNOWN_COUNT];
 	bool streamed;
 	pthread_mutex_t lock; /* guards the inflater of a streamed .debug_info */
@@ -269,9 +272,11 @@ static bool relocate(DebugImage *image, const ElfFile *file, GError **error)
 	return true;
 }
 
-static void write_headers(DebugImage *image, const ElfFile *file)
+/* Writes them at `start` in the image, for sections that lie beyond it. */
+static void write_headers(DebugImage *image, size_t start, const Section *sections)
 {
-	Headers *headers = (Headers *)image->bytes;
+	Headers *headers = (Headers *)(image->bytes + start);
+	*headers = (Headers){0};
 	size_t count = 2;
 	char *name = headers->names + 1;
 	headers->sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
@@ -280,26 +285,25 @@ static void write_headers(DebugImage *image, const ElfFile *file)
 	for (size_t i = 0; i < KNOWN_COUNT; i++) {
 		/* libdw refuses a file of strings alone, as a dwz alternate may be, so that gets a
 		 * stand-in. */
-		bool stands_in =
-		    i == FRAME && !image->sections[INFO].file_index && !image->sections[i].file_index;
-		if (!image->sections[i].file_index && !stands_in)
+		bool stands_in = i == FRAME && !sections[INFO].file_index && !sections[i].file_index;
+		if (!sections[i].file_index && !stands_in)
 			continue;
 		headers->sections[count++] =
 		    (Elf64_Shdr){.sh_name = name - headers->names,
 		                 .sh_type = SHT_PROGBITS,
-		                 .sh_offset = image->sections[i].offset,
-		                 .sh_size = stands_in ? 1 : image->sections[i].size};
+		                 .sh_offset = stands_in ? 0 : sections[i].offset - start,
+		                 .sh_size = stands_in ? 1 : sections[i].size};
 		name = stpcpy(stpcpy(name, ".debug_"), known[i].name) + 1;
 	}
 	headers->file = (Elf64_Ehdr){.e_type = ET_DYN,
-	                             .e_machine = file->header.e_machine,
+	                             .e_machine = image->file_header.e_machine,
 	                             .e_version = EV_CURRENT,
 	                             .e_shoff = offsetof(Headers, sections),
 	                             .e_ehsize = sizeof(Elf64_Ehdr),
 	                             .e_shentsize = sizeof(Elf64_Shdr),
 	                             .e_shnum = count,
 	                             .e_shstrndx = 1};
-	memcpy(headers->file.e_ident, file->header.e_ident, EI_NIDENT);
+	memcpy(headers->file.e_ident, image->file_header.e_ident, EI_NIDENT);
 	headers->file.e_ident[EI_CLASS] = ELFCLASS64; /* units state their own address size */
 }
 
@@ -327,7 +331,8 @@ DebugImage *debug_image_load(const ElfFile *file, SectionSet wanted, GError **er
 	}
 	if (file->header.e_type == ET_REL && !relocate(image, file, error))
 		return NULL;
-	write_headers(image, file);
+	image->file_header = file->header;
+	write_headers(image, 0, image->sections);
 	return g_steal_pointer(&image);
 }
 
@@ -342,13 +347,39 @@ void debug_image_free(DebugImage *image)
 	g_free(image);
 }
 
-Dwarf *debug_image_open(const DebugImage *image)
+static Dwarf *open_at(const DebugImage *image, size_t start)
 {
-	Elf *elf = elf_memory((char *)image->bytes, image->size);
+	Elf *elf = elf_memory((char *)image->bytes + start, image->size - start);
 	Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 	if (!dwarf)
 		elf_end(elf);
 	return dwarf;
+}
+
+Dwarf *debug_image_open(const DebugImage *image)
+{
+	return open_at(image, 0);
+}
+
+Dwarf *debug_image_open_with_unit(DebugImage *image, unsigned lane, struct iovec abbreviations,
+                                  struct iovec unit)
+{
+	const struct iovec given[] = {[INFO] = unit, [ABBREV] = abbreviations};
+	size_t start = LARGEST_PAGE + (size_t)lane * SLOT_SIZE, next = start + sizeof(Headers);
+	g_assert(sizeof(Headers) + unit.iov_len + abbreviations.iov_len <= SLOT_SIZE);
+	Section sections[KNOWN_COUNT];
+	for (size_t i = 0; i < KNOWN_COUNT; i++) {
+		const Section *own = &image->sections[i];
+		sections[i] = (Section){own->file_index, .offset = own->offset, .size = own->size};
+		if (i < G_N_ELEMENTS(given)) {
+			sections[i].offset = next;
+			sections[i].size = given[i].iov_len;
+			memcpy(image->bytes + next, given[i].iov_base, given[i].iov_len);
+			next += given[i].iov_len;
+		}
+	}
+	write_headers(image, start, sections);
+	return open_at(image, start);
 }
 
 void debug_image_close(Dwarf *dwarf)

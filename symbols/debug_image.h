@@ -9,6 +9,7 @@
 #include "symbols/elf_file.h"
 
 #include <elfutils/libdw.h>
+#include <sys/uio.h>
 
 typedef struct DebugImage DebugImage;
 
@@ -28,6 +29,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DebugImage, debug_image_free)
 
 /* A handle for one thread, to be closed before the image is freed. NULL if libdw refuses it. */
 Dwarf *debug_image_open(const DebugImage *image);
+/* The same, with these bytes in place of .debug_abbrev and .debug_info. Together they may take
+ * PATH_MAX and a little more. A lane may have one such handle at a time. */
+Dwarf *debug_image_open_with_unit(DebugImage *image, unsigned lane, struct iovec abbreviations,
+                                  struct iovec unit);
 void debug_image_close(Dwarf *dwarf);
 
 /* Makes .debug_info readable up to an offset; `read_ahead` goes further if no other thread is at

@@ -12,12 +12,12 @@ enum {
 
 typedef struct {
 	Dwarf *main, *alternate;
-	Dwarf *on_disk; /* libdw looks for .dwo files only from a handle that has a path */
 } Lane;
 
 struct DwarfFile {
 	ElfFile *elf;
 	char *folder;
+	SplitPlaces places;
 	DebugImage *image, *alternate;
 	Lane *lanes;
 	DwarfFaults faults;
@@ -42,15 +42,13 @@ void dwarf_file_recycle(DwarfFile *file, unsigned index)
 	Lane *lane = &file->lanes[index];
 	g_clear_pointer(&lane->main, debug_image_close);
 	g_clear_pointer(&lane->alternate, debug_image_close);
-	g_clear_pointer(&lane->on_disk, dwarf_end);
 }
 
-DwarfFile *dwarf_file_open(const char *path, const char *alternate_path, SectionSet sections,
-                           GError **error)
+DwarfFile *dwarf_file_open(const DwarfPaths *paths, SectionSet sections, GError **error)
 {
 	g_autoptr(DwarfFile) file = g_new0(DwarfFile, 1);
 	file->lanes = g_new0(Lane, parallel_width());
-	file->elf = elf_file_open(path);
+	file->elf = elf_file_open(paths->path);
 	if (!file->elf) {
 		g_set_error(error, DBG_ERROR, DBG_ERROR_INVALID,
 		            "it is unreadable or in foreign byte order");
@@ -59,12 +57,13 @@ DwarfFile *dwarf_file_open(const char *path, const char *alternate_path, Section
 	file->image = debug_image_load(file->elf, sections | SECTIONS_STREAMED, error);
 	if (!file->image)
 		return NULL;
-	g_autoptr(ElfFile) alternate = elf_file_open(alternate_path);
+	g_autoptr(ElfFile) alternate = elf_file_open(paths->alternate);
 	if (alternate)
 		file->alternate = debug_image_load(alternate, SECTIONS_UNITS, NULL);
-	file->faults.damaged = alternate_path && !file->alternate;
+	file->faults.damaged = paths->alternate && !file->alternate;
 
-	file->folder = file_real_folder(path);
+	file->folder = file_real_folder(paths->path);
+	file->places = (SplitPlaces){file->folder, paths->cache, paths->fingerprint};
 	return g_steal_pointer(&file);
 }
 
@@ -142,41 +141,44 @@ void dwarf_file_read_units(DwarfFile *file, UnitReader *read_unit, void *data)
 	file->faults.corrupt = !debug_image_reach(file->image, UINT64_MAX, false);
 }
 
-static const char *string_attribute(Dwarf_Die *die, unsigned name)
+bool dwarf_file_open_split(DwarfFile *file, unsigned lane, Dwarf_Die *skeleton, SplitUnit *unit)
 {
-	Dwarf_Attribute attribute;
-	return dwarf_formstring(dwarf_attr(die, name, &attribute));
-}
-
-/* libdw opens the places where a .dwo file may be without looking first, and a FIFO would hang it.
- */
-static bool is_special_file(const char *name, const char *folder)
-{
-	g_autofree char *path = g_canonicalize_filename(name, folder);
-	struct stat status;
-	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-}
-
-bool dwarf_file_follow_skeleton(DwarfFile *file, unsigned index, Dwarf_Die *die)
-{
-	const char *name = string_attribute(die, DW_AT_dwo_name);
-	if (!name && !(name = string_attribute(die, DW_AT_GNU_dwo_name)))
+	if (split_unit_open(unit, skeleton, &file->places, file->image, lane))
 		return true;
-	const char *compiled_in = string_attribute(die, DW_AT_comp_dir);
-	g_autofree char *folder =
-	    g_canonicalize_filename(compiled_in ? compiled_in : ".", file->folder);
+	file->faults.lacks_split_units = true;
+	return false;
+}
 
-	Lane *lane = &file->lanes[index];
-	if (!lane->on_disk)
-		lane->on_disk = dwarf_begin(file->elf->fd, DWARF_C_READ);
-	Dwarf_Die skeleton;
-	if (is_special_file(name, file->folder) || is_special_file(name, folder) ||
-	    !dwarf_offdie(lane->on_disk, dwarf_dieoffset(die), &skeleton) ||
-	    dwarf_cu_info(skeleton.cu, NULL, NULL, NULL, die, NULL, NULL, NULL) != 0 || !die->addr) {
-		file->faults.lacks_split_units = true;
-		return false;
+typedef struct {
+	DwarfFile *file;
+	SplitVisitor *visit;
+	void *data;
+	pthread_mutex_t lock; /* held while visiting */
+} SplitTour;
+
+static void visit_if_split(Dwarf_Die *die, uint32_t number G_GNUC_UNUSED, unsigned lane, void *data)
+{
+	SplitTour *tour = data;
+	g_auto(SplitUnit) unit = {0};
+	if (is_skeleton(die) && dwarf_file_open_split(tour->file, lane, die, &unit)) {
+		LOCK_SCOPE(&tour->lock);
+		tour->visit(&unit, tour->data);
 	}
-	return true;
+}
+
+void dwarf_each_split_unit(const DwarfPaths *paths, SplitVisitor *visit, void *data)
+{
+	/* Split units keep their addresses in this section. Looking spares most files being inflated.
+	 */
+	g_autoptr(ElfFile) elf = elf_file_open(paths->path);
+	ElfSection section;
+	if (!elf || !(elf_find_section(elf->elf, ".debug_addr", &section) ||
+	              elf_find_section(elf->elf, ".zdebug_addr", &section)))
+		return;
+	g_autoptr(DwarfFile) file = dwarf_file_open(paths, SECTIONS_UNITS, NULL);
+	SplitTour tour = {file, visit, data, PTHREAD_MUTEX_INITIALIZER};
+	if (file)
+		dwarf_file_read_units(file, visit_if_split, &tour);
 }
 
 void dwarf_file_add_range(const DwarfFile *file, Range range, Ranges *ranges)

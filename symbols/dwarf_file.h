@@ -2,7 +2,7 @@
  * threads can read at once. Each uses a lane of its own, as parallel_for numbers them. */
 #pragma once
 
-#include "symbols/debug_image.h"
+#include "symbols/split_unit.h"
 
 #include <stdatomic.h>
 
@@ -15,9 +15,14 @@ typedef struct {
 	atomic_bool lacks_split_units;
 } DwarfFaults;
 
-/* `alternate_path` may be NULL, and then what the alternate would hold reads as missing. */
-DwarfFile *dwarf_file_open(const char *path, const char *alternate_path, SectionSet sections,
-                           GError **error);
+typedef struct {
+	const char *path;
+	const char *alternate; /* if NULL, what the dwz file would hold reads as missing */
+	const Cache *cache;    /* these two are as in SplitPlaces */
+	const char *fingerprint;
+} DwarfPaths;
+
+DwarfFile *dwarf_file_open(const DwarfPaths *paths, SectionSet sections, GError **error);
 void dwarf_file_free(DwarfFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DwarfFile, dwarf_file_free)
 
@@ -26,9 +31,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DwarfFile, dwarf_file_free)
 typedef void UnitReader(Dwarf_Die *die, uint32_t unit, unsigned lane, void *data);
 void dwarf_file_read_units(DwarfFile *file, UnitReader *read_unit, void *data);
 
-/* Replaces a skeleton's DIE with that of its unit in a .dwo file; false if that is not to be had.
- * Any other DIE stays. */
-bool dwarf_file_follow_skeleton(DwarfFile *file, unsigned lane, Dwarf_Die *die);
+/* False if the skeleton's unit is not to be had. Close it before the lane's next unit. */
+bool dwarf_file_open_split(DwarfFile *file, unsigned lane, Dwarf_Die *skeleton, SplitUnit *unit);
+
+/* Calls `visit` for each of the file's split units that is to be had, on one thread at a time. */
+typedef void SplitVisitor(const SplitUnit *unit, void *data);
+void dwarf_each_split_unit(const DwarfPaths *paths, SplitVisitor *visit, void *data);
 
 /* Frees all that libdw has cached for the lane, which ends the life of its DIEs and tables. */
 void dwarf_file_recycle(DwarfFile *file, unsigned lane);

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from typing import Callable
 
 import pytest
 
@@ -47,9 +48,28 @@ def app_without_id(box: Sandbox) -> Path:
     return app
 
 
-@pytest.mark.parametrize("case", ["dwz", "no id", "no ids recorded", "threads"])
+def split_app(box: Sandbox, version: int) -> Path:
+    """Its second unit is the one that runs, so that the bases in its skeleton are not zero."""
+    flags = ("-c", "-gsplit-dwarf", f"-gdwarf-{version}")
+    first = box.compile("inlines.c", "app-first.o", *flags, "-Dmain=other_main", "-Dmix=other_mix")
+    second = box.compile("inlines.c", str(box.folder / "app.o"), *flags)
+    box.run("gcc", "-Wl,--build-id", first, second, "-o", "app")
+    return box.folder / "app"
+
+
+APPS: dict[str, Callable[[Sandbox], Path]] = {
+    "dwz": dwz_app,
+    "no id": app_without_id,
+    "no ids recorded": dwz_app,
+    "threads": dwz_app,
+    "split DWARF 4": lambda box: split_app(box, 4),
+    "split DWARF 5": lambda box: split_app(box, 5),
+}
+
+
+@pytest.mark.parametrize("case", APPS)
 def test_the_same_report_elsewhere(box: Sandbox, case: str) -> None:
-    app = app_without_id(box) if case == "no id" else dwz_app(box)
+    app = APPS[case](box)
     options = {"no ids recorded": "-B", "threads": "--threads"}.get(case, "")
     recording = box.record(app, 100, options=f"{USER_STACKS} {options}")
     here = reports(box, recording)
