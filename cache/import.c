@@ -60,6 +60,15 @@ static bool accept_bundle_format(Stream *marker)
 }
 
 static bool import_archive(Stream *stream);
+static bool import_compressed(Stream *stream, Decoder *decoder);
+
+/* Takes the decoder, if there is one. Returns whether the stream was of any known kind. */
+static bool import_contents(Stream *stream, Decoder *decoder)
+{
+	if (decoder)
+		return import_compressed(stream, decoder);
+	return stream->head_size > 0 && (import_by_content(stream) || import_archive(stream));
+}
 
 static bool import_compressed(Stream *stream, Decoder *decoder)
 {
@@ -72,8 +81,8 @@ static bool import_compressed(Stream *stream, Decoder *decoder)
 	                           .modified = stream->modified,
 	                           .depth = stream->depth};
 	if (stream_read_head(&contents)) {
-		if (contents.head_size == 0 ||
-		    (!import_by_content(&contents) && !import_archive(&contents)))
+		Decoder *payload = stream_starts_with(stream, RPM_MAGIC) ? decoder_new(&contents) : NULL;
+		if (!import_contents(&contents, payload))
 			return false;
 		stream_drain(&contents);
 	}
@@ -98,10 +107,7 @@ static bool import_stream(Stream *stream, Container *container, const char *plac
 		import_bundle_item(stream, &member.item, is_link, &container->twin);
 		return true;
 	}
-	Decoder *decoder = decoder_new(stream);
-	if (decoder)
-		return import_compressed(stream, decoder);
-	return stream->head_size > 0 && (import_by_content(stream) || import_archive(stream));
+	return import_contents(stream, decoder_new(stream));
 }
 
 /* Returns whether the archive can be read further. */

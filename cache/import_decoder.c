@@ -116,15 +116,15 @@ static void start_filters(Decoder *decoder)
 {
 	decoder->step = step_filters;
 	struct archive *archive = decoder->filters = archive_read_new();
-	/* Named one by one, because "all" includes filters that run other programs. An rpm's payload
-	 * may use any of them. */
-	archive_read_support_filter_rpm(archive);
-	archive_read_support_filter_bzip2(archive);
-	archive_read_support_filter_gzip(archive);
-	archive_read_support_filter_lz4(archive);
-	archive_read_support_filter_lzma(archive);
-	archive_read_support_filter_xz(archive);
-	archive_read_support_filter_zstd(archive);
+	/* Named one by one, because "all" includes filters that run other programs. */
+	if (stream_starts_with(decoder->input, RPM_MAGIC)) {
+		archive_read_support_filter_rpm(archive);
+	} else {
+		archive_read_support_filter_bzip2(archive);
+		archive_read_support_filter_lz4(archive);
+		archive_read_support_filter_lzma(archive);
+		archive_read_support_filter_zstd(archive);
+	}
 	archive_read_support_format_raw(archive);
 	archive_read_support_format_empty(archive);
 	struct archive_entry *entry;
@@ -149,7 +149,7 @@ Decoder *decoder_new(Stream *input)
 	    {"\x50\x2a\x4d\x18", start_filters}, /* zstd, as pzstd starts it */
 	    {"\x04\x22\x4d\x18", start_filters}, /* lz4 */
 	    {"\x5d", start_filters},             /* lzma */
-	    {"\xed\xab\xee\xdb", start_filters}, /* rpm */
+	    {RPM_MAGIC, start_filters},
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
 		if (!stream_starts_with(input, kinds[i].magic))

@@ -63,7 +63,10 @@ bool stream_read_head(Stream *stream);
 bool stream_starts_with(const Stream *stream, const char *magic);
 bool stream_is_zip_member(const Stream *stream);
 
-/* NULL unless the stream's head shows it to be compressed. */
+#define RPM_MAGIC "\xed\xab\xee\xdb"
+
+/* NULL unless the stream's head shows it to be compressed. An rpm decodes to its payload, which is
+ * still compressed. */
 Decoder *decoder_new(Stream *input);
 void decoder_free(Decoder *decoder);
 

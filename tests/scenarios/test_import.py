@@ -125,18 +125,35 @@ def test_arch_package(box: Sandbox, builds: list[Build]) -> None:
     assert held(box) == pair(builds[0])
 
 
-@pytest.mark.full
-def test_rpm_package(box: Sandbox, builds: list[Build]) -> None:
-    for name, data in package_files(builds[0]).items():
+def rpm_package(box: Sandbox, files: Mapping[str, bytes], payload: str) -> bytes:
+    for name, data in files.items():
         write(box.folder / "tree" / name, data)
     spec = (
         "%define __os_install_post %{nil}\n%define _build_id_links none\n"
+        f"%define _binary_payload {payload}\n"
         "Name: app\nVersion: 1\nRelease: 1\nSummary: app\nLicense: none\nAutoReq: no\n"
         f"%description\napp\n%install\ncp -r {box.folder}/tree/usr %{{buildroot}}\n%files\n/usr\n"
     )
     box.run("rpmbuild", "-bb", write(box.folder / "app.spec", spec.encode()))
-    box.run("dbgcache", "import", *box.home.glob("rpmbuild/RPMS/*/*.rpm"))
+    return next(box.home.glob("rpmbuild/RPMS/*/*.rpm")).read_bytes()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("payload", ["w9.gzdio", "w2.xzdio", "w3.zstdio", "w9.bzdio", "w.ufdio"])
+def test_rpm_package(box: Sandbox, builds: list[Build], payload: str) -> None:
+    take(box, rpm_package(box, package_files(builds[0]), payload))
     assert held(box) == pair(builds[0])
+
+
+@pytest.mark.full
+def test_rpm_package_that_is_changed_or_cut(box: Sandbox, builds: list[Build]) -> None:
+    filler = random.Random(1).randbytes(400_000)
+    good = rpm_package(box, {"usr/a": builds[0].debug, "usr/b": filler}, "w9.gzdio")
+    bad = bytearray(good)
+    bad[bad.index(filler[200_000:200_016])] ^= 1
+    assert "so they were left out" in take(box, bytes(bad), status=1) and not held(box)
+    assert "cut short" in take(box, good[:-200_000], status=1)
+    assert list(held(box).values()) == [builds[0].debug]
 
 
 def test_compressed_module(box: Sandbox) -> None:
