@@ -2,7 +2,6 @@
 
 import os
 import platform
-from collections import defaultdict
 from pathlib import Path
 from typing import Optional
 
@@ -68,6 +67,22 @@ def test_without_an_id_another_boot_of_this_host_is_not_named(box: Sandbox) -> N
     assert report(box, data) == [[None]]
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["kernel first", "module first"])
+def test_the_running_kernels_list_names_it_and_its_modules(box: Sandbox, order: int) -> None:
+    if box.run("unshare", "-rm", "true", status=None).returncode:
+        pytest.skip("needs user namespaces")
+    data = PerfData(hostname=platform.node(), release=platform.release())
+    data.kernel(KERNEL_START)
+    data.module(MODULE_START, 0x2000, "/lib/modules/6.1/my-mod.ko")
+    for address in [KERNEL_START + 0x180, MODULE_START + 0x10][::order]:
+        data.sample(7, address)
+    data.write(box.folder / "perf.data")
+    write_kallsyms(box.folder / "kallsyms", KERNEL_START)
+    script = "mount --bind kallsyms /proc/kallsyms; dbgreport --format folded"
+    folded = box.run("unshare", "-rm", "sh", "-ec", script).stdout
+    assert ";do_work" in folded and ";mod_work" in folded
+
+
 def test_addresses_hidden_while_recording_get_the_remedy(box: Sandbox) -> None:
     data = PerfData()
     data.mmap(-1, KERNEL_START, 1 << 24, "[kernel.kallsyms]_text", 0, mode=1, time=0)
@@ -130,8 +145,4 @@ def test_kernel_frames_of_this_host_are_perfs(box: Sandbox, options: str) -> Non
     pairs = zip(frames.report_samples(box), (line.split() for line in theirs), strict=True)
     in_kernel = [(ours, name) for ours, (ip, name, *_) in pairs if int(ip, 16) >> 63]
     real = [(next(f for f in s["frames"] if not f["inlined"]), name) for s, name in in_kernel]
-    # Either of two names for one address will do, such as __pi_memset and memset.
-    places = defaultdict(set)
-    for address, _, name, *_ in map(str.split, Path("/proc/kallsyms").read_text().splitlines()):
-        places[name].add(address)
-    assert real and all(places[frame["function"]] & places[name] for frame, name in real)
+    assert real and all(frame["function"] == name for frame, name in real)

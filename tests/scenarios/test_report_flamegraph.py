@@ -1,7 +1,6 @@
 """The flame graph, used in a real browser."""
 
 import os
-import random
 import shutil
 from typing import Any, Iterator
 
@@ -9,7 +8,7 @@ import pytest
 
 from support import huge_function
 from support.perf_writer import Event
-from support.reports import HOSTILE_NAMES, hostile_recording, program_of
+from support.reports import HOSTILE_NAMES, hostile_recording, random_recording
 from support.sandbox import Sandbox
 
 pytestmark = pytest.mark.full
@@ -154,13 +153,7 @@ def test_names_stay_text(browser: Any, box: Sandbox) -> None:
 
 
 def test_only_what_can_be_seen_of_200000_nodes_is_laid_out(browser: Any, box: Sandbox) -> None:
-    functions = [f"function_{index}" for index in range(50)]
-    program = program_of(box, functions)
-    data = program.recording()
-    choices = random.Random(1)
-    for _ in range(12_000):
-        program.sample(data, choices.choices(functions, k=20))
-    data.write(box.folder / "perf.data")
+    random_recording(box, functions=50, samples=12_000, depth=20)
     page = Page(browser, box)
     assert browser.execute_script("return nodeCount") > 200_000
     for _ in "normal", "inverted":

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import random
 import re
 import shutil
 from collections import Counter
@@ -11,7 +10,13 @@ import pytest
 
 from support import huge_function
 from support.perf_writer import PerfData
-from support.reports import HOSTILE_NAMES, busy_recording, hostile_recording, program_of
+from support.reports import (
+    HOSTILE_NAMES,
+    busy_recording,
+    hostile_recording,
+    program_of,
+    random_recording,
+)
 from support.sandbox import Sandbox
 
 
@@ -175,12 +180,6 @@ def test_pprof_addresses_do_not_depend_on_filters(box: Sandbox) -> None:
 
 @pytest.mark.full
 def test_pprof_reads_a_profile_of_several_blocks(box: Sandbox) -> None:
-    functions = [f"function_{index}" for index in range(100)]
-    program = program_of(box, functions)
-    data = program.recording()
-    choices = random.Random(1)
-    for _ in range(10_000):
-        program.sample(data, choices.choices(functions, k=100))
-    data.write(box.folder / "perf.data")
+    random_recording(box, functions=100, samples=10_000, depth=100)
     assert "of 10000 total" in pprof(box, "-top", "-sample_index=samples")
     assert len(gzip.decompress((box.folder / "out.gz").read_bytes())) > 1 << 20

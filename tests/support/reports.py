@@ -55,6 +55,17 @@ def program_of(
     return Program(box, box.folder / output)
 
 
+def random_recording(box: Sandbox, functions: int, samples: int, depth: int) -> None:
+    """Writes a perf.data whose stacks have next to nothing in common."""
+    names = [f"function_{index}" for index in range(functions)]
+    program = program_of(box, names)
+    data = program.recording()
+    choices = random.Random(1)
+    for _ in range(samples):
+        program.sample(data, choices.choices(names, k=depth))
+    data.write(box.folder / "perf.data")
+
+
 def busy_recording(box: Sandbox) -> Path:
     """Three processes, four threads and CPUs, two objects, and recursion both direct and mutual.
 
