@@ -32,6 +32,12 @@ char *file_real_folder(const char *path)
 	return g_path_get_dirname(real_path ? real_path : path);
 }
 
+void file_reserve_descriptors(void)
+{
+	int highest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, FD_SETSIZE - 1);
+	fd_close(&highest);
+}
+
 bool file_write_all(int fd, const void *bytes, size_t size)
 {
 	for (const char *at = bytes; size > 0;) {

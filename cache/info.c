@@ -10,7 +10,7 @@
 #include <xxhash.h>
 
 enum {
-	BLOCK_SIZE = 128 << 10
+	BLOCK_SIZE = 64 << 10 /* malloc would map a larger one afresh each time */
 };
 
 /* A key file with one group for each file that it describes. */

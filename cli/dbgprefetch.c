@@ -1,4 +1,5 @@
 /* dbgprefetch: fetches what recordings need, and readies it for dbgreport and for perf. */
+#include "base/file.h"
 #include "base/text.h"
 #include "cache/perf_cache.h"
 #include "cli/command.h"
@@ -252,6 +253,7 @@ static int fetch_all(Run *run)
 int main(int argc, char **argv)
 {
 	command_init("dbgprefetch");
+	file_reserve_descriptors();
 	g_auto(PrefetchCommand) command;
 	prefetch_command_parse(&command, argc, argv);
 	g_auto(Run) run = {.command = &command,

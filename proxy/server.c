@@ -185,6 +185,7 @@ static void server_free(Server *server)
 
 Server *server_start(Listener *listener, const ServerOptions *options, GError **error)
 {
+	file_reserve_descriptors();
 	g_autofree char *perf_cache = perf_cache_default_root();
 	Server *server = g_new(Server, 1);
 	*server = (Server){.options = *options,
