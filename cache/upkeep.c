@@ -5,7 +5,6 @@
 #include "base/parallel.h"
 #include "cache/bundle.h"
 #include "cache/content.h"
-#include "cache/entry.h"
 #include "cache/info.h"
 #include "cache/layout.h"
 #include "cache/perf_cache.h"
@@ -167,14 +166,16 @@ bool cache_forget(Cache *cache, const char *name, bool even_pinned, Forgotten *c
 	return !is_entry_name(name) || remove_derived(cache, name, error);
 }
 
-char *entry_familiar_name(const char *folder)
+char *entry_familiar_name(const Entry *entry)
 {
 	static const char *const files[] = {"executable", "debuginfo", "kallsyms", RECORDING_FILE,
 	                                    RECORDING_FOLDER_HEAD};
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-		g_autofree char *path = g_build_filename(folder, files[i], NULL);
-		if (access(path, F_OK) != 0)
+		ArtifactKind kind;
+		if (entry_file_kind(files[i], &kind) ? !entry->file_counts[kind]
+		                                     : entry->kind != ENTRY_RECORDING)
 			continue;
+		g_autofree char *path = g_build_filename(entry->folder, files[i], NULL);
 		g_auto(FileInfo) info;
 		file_info_read(&info, path);
 		if (info.name)

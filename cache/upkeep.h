@@ -3,7 +3,7 @@
  * A `name` is a build-id or a recording's fingerprint, in lower-case hex. */
 #pragma once
 
-#include "cache/cache.h"
+#include "cache/entry.h"
 
 typedef struct {
 	size_t files;
@@ -27,4 +27,4 @@ bool cache_forget(Cache *cache, const char *name, bool even_pinned, Forgotten *c
                   GError **error);
 
 /* What people know an entry by; NULL if nothing says. */
-char *entry_familiar_name(const char *folder);
+char *entry_familiar_name(const Entry *entry);

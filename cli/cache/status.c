@@ -158,7 +158,7 @@ typedef struct {
 static void name_row(size_t index, G_GNUC_UNUSED unsigned lane, void *rows)
 {
 	Row *row = (Row *)rows + index;
-	row->name = entry_familiar_name(row->entry->folder);
+	row->name = entry_familiar_name(row->entry);
 }
 
 static int by_name(const void *a, const void *b)
