@@ -1,12 +1,15 @@
 """dbgaddr2line alone, and as stock perf's helper; and how long each command takes to start."""
 
+import os
 import random
 import shutil
+import statistics
 from pathlib import Path
+from typing import Sequence
 
-from bench.measure import have, measure, print_table
+from bench.measure import RUNS, have, measure, print_table
 from support import frames, workloads
-from support.sandbox import BUILD, Sandbox
+from support.sandbox import BUILD, Argument, Sandbox
 
 PYTHON = Path("/usr/bin/python3.11")
 
@@ -33,6 +36,34 @@ def time_alone(box: Sandbox) -> None:
     print_table("8,000 scattered addresses of python3.11", ["Program", "Time and memory"], rows)
 
 
+def replaying(box: Sandbox, script: Sequence[Argument]) -> dict[str, str]:
+    """An environment in which this command's addr2line only repeats dbgaddr2line's answers."""
+    folder = box.folder / "replay"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    (folder / "config").write_text("[addr2line]\nstyle = addr2line\n")
+    env = {"PATH": f"{folder}:{box.env['PATH']}", "PERF_CONFIG": str(folder / "config")}
+    shim = folder / "addr2line"
+    shim.write_text('#!/bin/sh\ndbgaddr2line "$@" | tee "$(echo "$2" | tr / _)"\n')
+    shim.chmod(0o755)
+    box.run(*script, env=env)
+    shim.unlink()
+    box.compile("replay_addr2line.c", str(shim), "-D_GNU_SOURCE", "-static")
+    return env
+
+
+def compare_under_perf(box: Sandbox, script: Sequence[Argument]) -> list[str]:
+    helped = ("dbgproxy", "run", "--offline", "--addr2line", "--", *script)
+    printed = box.run(*helped).stdout
+    replay = replaying(box, script)
+    assert "(inlined)" in printed and box.run(*script, env=replay).stdout == printed
+    # In turns, since the differences are small and the machine's speed drifts.
+    cases = [((*script, "--no-inline"), None), (helped, None), (script, replay)]
+    turns = [[measure(box, *c, env=env, runs=1).seconds for c, env in cases] for _ in range(RUNS)]
+    plain, *others = map(statistics.median, zip(*turns))
+    return [f"{plain:.2f} s", *(f"{time:.2f} s, {time / plain - 1:+.0%}" for time in others)]
+
+
 def time_under_perf(box: Sandbox) -> None:
     rows = []
     for workload in (workloads.PYTHON, workloads.JVM):
@@ -40,23 +71,12 @@ def time_under_perf(box: Sandbox) -> None:
             continue
         recording = workload.record(box)
         box.run("dbgprefetch", "--offline", recording)
+        os.sync()
         for perf in ("perf", "perf-trixie", "perf-sid"):
             if have(box, perf):
-                script = (perf, "script", "-i", recording)
-                plain = measure(box, *script, "--no-inline").seconds
-                helped = measure(
-                    box, "dbgproxy", "run", "--offline", "--addr2line", "--", *script
-                ).seconds
-                rows.append(
-                    [
-                        workload.name,
-                        perf,
-                        f"{plain:.2f} s",
-                        f"{helped:.2f} s",
-                        f"{helped / plain - 1:+.0%}",
-                    ]
-                )
-    header = ["Workload", "perf", "--no-inline", "Inlines from dbgaddr2line", "Added"]
+                times = compare_under_perf(box, (perf, "script", "-i", recording))
+                rows.append([workload.name, perf, *times])
+    header = ["Workload", "perf", "--no-inline", "With dbgaddr2line", "The floor: answers replayed"]
     print_table("perf script with a warm cache", header, rows)
 
 

@@ -34,11 +34,12 @@ def measure(
     before: Optional[Callable[[], object]] = None,
     env: Optional[Mapping[str, str]] = None,
     stdin: Argument = os.devnull,
+    runs: int = RUNS,
 ) -> Timing:
     """The median wall time and peak resident memory. `before` runs, untimed, ahead of each run."""
     seconds: list[float] = []
     peaks: list[float] = []
-    while len(seconds) < RUNS and sum(seconds) < PATIENCE_SECONDS:
+    while len(seconds) < runs and sum(seconds) < PATIENCE_SECONDS:
         if before:
             before()
         # time(1) reads the peak, since a child forked from this interpreter would inherit its size.
