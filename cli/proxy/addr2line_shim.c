@@ -49,8 +49,9 @@ static bool is_switched_on(const char *variable)
 /* PERF_CONFIG replaces perf's usual files, so theirs must be carried over. Later lines win. */
 static char *perf_config(void)
 {
-	/* By default perf gives up on an address after a second, and a first one builds an index. */
-	GString *config = g_string_new("[core]\n\taddr2line-timeout = 600000\n");
+	/* By default perf gives up on an address after a second, and a first one builds an index. Zero
+	 * means no limit, which also spares it a poll() before each read. */
+	GString *config = g_string_new("[core]\n\taddr2line-timeout = 0\n");
 	g_autofree char *own = g_build_filename(g_get_home_dir(), ".perfconfig", NULL);
 	if (g_getenv("PERF_CONFIG")) {
 		append_config(config, g_getenv("PERF_CONFIG"));
