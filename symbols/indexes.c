@@ -95,7 +95,10 @@ static bool make_key(const Indexes *indexes, int kind, BuildId *id, IndexKey *ke
 		uint64_t stand_in = mix_text(inputs, query->path);
 		build_id_set(id, &stand_in, sizeof stand_in);
 	}
-	*key = (IndexKey){indexes->cache, id, kinds[kind].name, inputs};
+	/* perf shows its addr2line the debug file alone. Under one name, that index and a report's,
+	 * which has the PLT too, would replace each other at every run. */
+	bool lacks_code = kind == SYMBOLS && !files->executable && !files->symbol_list;
+	*key = (IndexKey){indexes->cache, id, lacks_code ? "debug-symbols" : kinds[kind].name, inputs};
 	return true;
 }
 

@@ -87,6 +87,16 @@ def test_copies_of_one_file_share_their_indexes(box: Sandbox) -> None:
     assert len(before) == 3 and all(path.stat().st_ino == before[path] for path in before)
 
 
+def test_a_debug_file_alone_leaves_the_programs_indexes_be(box: Sandbox) -> None:
+    program = box.compile("inlines.c", "program")
+    debug = box.split_debug(program)
+    box.run("objcopy", f"--add-gnu-debuglink={debug}", program)
+    box.run("dbgaddr2line", "-e", program, "0")
+    before = {path: path.stat().st_ino for path in box.cache.glob("derived/*/*/*")}
+    box.run("dbgaddr2line", "-e", debug, "0")
+    assert len(before) == 3 and all(path.stat().st_ino == before[path] for path in before)
+
+
 def test_reads_the_symbols_in_gnu_debugdata(box: Sandbox) -> None:
     program = box.compile("inlines.c", "program", "-g0")
     address = hot_addresses(box, program)[1]
