@@ -14,6 +14,7 @@ enum {
 	MAX_FILTERED_MAPS = 1024,
 	WORD = sizeof(uint64_t),
 	BLOCK = 8 * WORD,
+	PREFETCH_DISTANCE = 2048, /* the processor's own prefetching stops at each page's end */
 	LBR_ENTRY_SIZE = 24,
 };
 
@@ -137,6 +138,7 @@ static inline void scan_words(Tally *tally, Filter *filter, const uint8_t *bytes
 {
 	size_t at = 0;
 	for (; at + BLOCK <= size; at += BLOCK) {
+		__builtin_prefetch((const void *)((uintptr_t)bytes + at + PREFETCH_DISTANCE));
 		if (G_UNLIKELY(block_is_marked(filter, bytes + at))) {
 			for (size_t i = at; i < at + BLOCK; i += WORD)
 				check(tally, filter, load_u64(bytes + i));
