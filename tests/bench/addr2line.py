@@ -41,7 +41,7 @@ def replaying(box: Sandbox, script: Sequence[Argument]) -> dict[str, str]:
     folder = box.folder / "replay"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    (folder / "config").write_text("[addr2line]\nstyle = addr2line\n")
+    (folder / "config").write_text("[core]\naddr2line-timeout=0\n[addr2line]\nstyle=addr2line\n")
     env = {"PATH": f"{folder}:{box.env['PATH']}", "PERF_CONFIG": str(folder / "config")}
     shim = folder / "addr2line"
     shim.write_text('#!/bin/sh\ndbgaddr2line "$@" | tee "$(echo "$2" | tr / _)"\n')

@@ -1,5 +1,6 @@
 """dbgprefetch from a distant upstream, with nothing to fetch, and listing a large recording."""
 
+import os
 import random
 import shutil
 from pathlib import Path
@@ -44,6 +45,7 @@ def time_fetching(box: Sandbox) -> None:
     def empty_caches() -> None:
         for folder in (".cache", ".debug", "floor"):
             shutil.rmtree(box.home / folder, ignore_errors=True)
+        os.sync()
 
     with Upstream(latency=LATENCY) as upstream:
         paths = [upstream.add(id, "debuginfo", file) for id, file in debug_files.items()]
@@ -55,7 +57,8 @@ def time_fetching(box: Sandbox) -> None:
         commands = {
             "dbgprefetch, until the files are on disk": "dbgprefetch --ids kinds".split(),
             "dbgprefetch, with indexing": ["dbgprefetch"],
-            "The floor: curl, all at once, unverified": curl,
+            "The floor: curl, all at once, then sync": ["sh", "-c", '"$@"; sync -f .', "sh", *curl],
+            "The same without waiting for the disk": curl,
             "debuginfod-find under xargs -P8": loop.format(8).split(),
             "debuginfod-find in a loop": loop.format(1).split(),
         }
