@@ -81,8 +81,10 @@ static bool import_compressed(Stream *stream, Decoder *decoder)
 	                           .modified = stream->modified,
 	                           .depth = stream->depth};
 	if (stream_read_head(&contents)) {
-		Decoder *payload = stream_starts_with(stream, RPM_MAGIC) ? decoder_new(&contents) : NULL;
-		if (!import_contents(&contents, payload))
+		/* What only begins like an rpm decodes to itself. */
+		bool is_payload =
+		    stream_starts_with(stream, RPM_MAGIC) && !stream_starts_with(&contents, RPM_MAGIC);
+		if (!import_contents(&contents, is_payload ? decoder_new(&contents) : NULL))
 			return false;
 		stream_drain(&contents);
 	}

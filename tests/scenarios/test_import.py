@@ -321,6 +321,7 @@ def test_useless_input_gets_one_reason(box: Sandbox, builds: list[Build]) -> Non
     for data, reason in [
         (b"", "not an ELF file, package"),
         (b"<html>sign in</html>", "not an ELF file, package"),
+        (b"\xed\xab\xee\xdb" + b"no rpm" * 100, "not an ELF file, package"),
         (builds[0].whole[:-10], "cut short"),
         (nameless, "--build-id"),
         (b"PERFILE2" + bytes(100), "dbgprefetch"),
