@@ -51,7 +51,7 @@ static void add_by_path(Export *export, const ObjectQuery *query, const char *su
 
 static void add_split_unit(const SplitUnit *unit, void *data)
 {
-	add_for_recording(data, unit->stored_name, unit->stored_name, unit->path);
+	add_for_recording(data, unit->stored_name, "(split DWARF)", unit->path);
 }
 
 /* Names of one file come one after the other, so that the bundle stores it once. Returns whether
@@ -74,7 +74,7 @@ static bool add_object(Export *export, const ObjectQuery *query)
 	if (files.id.size == 0 && g_strcmp0(files.debuginfo, files.executable) != 0)
 		add_by_path(export, query, ".debug", files.debuginfo);
 	const DwarfPaths dwarf = {files.debuginfo, files.alternate, locator_cache(export->locator),
-	                          export->fingerprint};
+	                          query};
 	dwarf_each_split_unit(&dwarf, add_split_unit, export);
 	return files.executable || files.debuginfo || files.symbol_list;
 }

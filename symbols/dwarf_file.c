@@ -63,7 +63,7 @@ DwarfFile *dwarf_file_open(const DwarfPaths *paths, SectionSet sections, GError 
 	file->faults.damaged = paths->alternate && !file->alternate;
 
 	file->folder = file_real_folder(paths->path);
-	file->places = (SplitPlaces){file->folder, paths->cache, paths->fingerprint};
+	file->places = (SplitPlaces){file->folder, paths->cache, paths->query};
 	return g_steal_pointer(&file);
 }
 

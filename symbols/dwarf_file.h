@@ -19,7 +19,7 @@ typedef struct {
 	const char *path;
 	const char *alternate; /* if NULL, what the dwz file would hold reads as missing */
 	const Cache *cache;    /* these two are as in SplitPlaces */
-	const char *fingerprint;
+	const ObjectQuery *query;
 } DwarfPaths;
 
 DwarfFile *dwarf_file_open(const DwarfPaths *paths, SectionSet sections, GError **error);

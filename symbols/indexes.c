@@ -164,8 +164,7 @@ static char *fill_from_dwarf(Indexes *indexes, Index *index, void *data)
 	DwarfSource *source = data;
 	const ObjectFiles *files = indexes->files;
 	SectionSet sections = SECTIONS_UNITS | (source->wanted & INDEX_LINES ? SECTIONS_LINES : 0);
-	const DwarfPaths paths = {files->debuginfo, files->alternate, indexes->cache,
-	                          indexes->query->fingerprint};
+	const DwarfPaths paths = {files->debuginfo, files->alternate, indexes->cache, indexes->query};
 	if (!source->file && !source->error)
 		source->file = dwarf_file_open(&paths, sections, &source->error);
 	if (!source->file)

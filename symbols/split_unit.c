@@ -98,7 +98,11 @@ bool split_unit_open(SplitUnit *unit, Dwarf_Die *skeleton, const SplitPlaces *pl
 	StandIn stand_in;
 	if (!copy_skeleton(skeleton, &stand_in))
 		return false;
-	unit->stored_name = g_strdup_printf("split unit %016" PRIx64, stand_in.id);
+	const char *fingerprint = places->cache ? places->query->fingerprint : NULL;
+	if (fingerprint) {
+		g_autofree char *object = object_stored_name(places->query);
+		unit->stored_name = g_strdup_printf("%s unit %016" PRIx64, object, stand_in.id);
+	}
 	Dwarf_Attribute attribute;
 	const char *name = file_name(skeleton);
 	const char *compiled_in =
@@ -106,9 +110,7 @@ bool split_unit_open(SplitUnit *unit, Dwarf_Die *skeleton, const SplitPlaces *pl
 	char *paths[] = {
 	    g_build_filename(*name == '/' ? "" : places->folder, name, NULL),
 	    g_build_filename(*compiled_in == '/' ? "" : places->folder, compiled_in, name, NULL),
-	    places->cache && places->fingerprint
-	        ? cache_recording_path(places->cache, places->fingerprint, unit->stored_name)
-	        : NULL,
+	    fingerprint ? cache_recording_path(places->cache, fingerprint, unit->stored_name) : NULL,
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
 		if (!unit->path && open_at(unit, &stand_in, paths[i], image, lane))

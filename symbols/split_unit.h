@@ -1,21 +1,21 @@
 /* Split DWARF: from a skeleton unit to the real one, in a .dwo file. */
 #pragma once
 
-#include "cache/cache.h"
 #include "symbols/debug_image.h"
+#include "symbols/locator.h"
 
 /* Where .dwo files may be, apart from where the compiler left them. */
 typedef struct {
-	const char *folder;      /* the debug file's */
-	const Cache *cache;      /* may be NULL, as may the next */
-	const char *fingerprint; /* of a recording whose bundle may have brought them */
+	const char *folder;       /* the debug file's */
+	const Cache *cache;       /* may be NULL */
+	const ObjectQuery *query; /* names the recording whose bundle may have brought them */
 } SplitPlaces;
 
 /* Starts zeroed. */
 typedef struct {
 	Dwarf_Die die;
 	char *path;
-	char *stored_name; /* for cache_recording_path() */
+	char *stored_name; /* for cache_recording_path(); NULL outside a recording */
 	Dwarf *holder;     /* private */
 } SplitUnit;
 
