@@ -60,7 +60,7 @@ def compare_under_perf(box: Sandbox, script: Sequence[Argument]) -> list[str]:
     # In turns, since the differences are small and the machine's speed drifts.
     cases = [((*script, "--no-inline"), None), (helped, None), (script, replay)]
     turns = [[measure(box, *c, env=env, runs=1).seconds for c, env in cases] for _ in range(RUNS)]
-    plain, *others = map(statistics.median, zip(*turns))
+    plain, *others = (float(statistics.median(times)) for times in zip(*turns))
     return [f"{plain:.2f} s", *(f"{time:.2f} s, {time / plain - 1:+.0%}" for time in others)]
 
 
