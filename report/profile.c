@@ -214,6 +214,8 @@ bool profile_next(Profile *profile, const ProfileSample **samples, size_t *count
 		return false;
 	}
 	Batch *batch = &pipeline->batches[pipeline->oldest];
+	while (!task_finished(&batch->task) && profile_name_ahead(profile))
+		continue;
 	task_wait(&batch->task);
 	intern_batch(pipeline, batch);
 	g_clear_pointer(&batch->input, sample_batch_free);

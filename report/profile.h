@@ -2,8 +2,9 @@
  *
  * Pull samples with profile_next; reading, unwinding and indexing run ahead on all cores. Modules,
  * threads, stacks, locations and functions are dense indexes, numbered in the order in which they
- * are first met, so equal input gives equal numbers. Names are looked up when first asked for,
- * which may wait for an index, so a view that only sums should ask after the last sample.
+ * are first met, so equal input gives equal numbers. Names are looked up in spare time, and else
+ * when asked for, which may wait for an index. So a view that only sums should ask after the last
+ * sample.
  *
  * One thread uses a profile. Strings last as long as it does. Pointers into its tables last until
  * the next call that can add to them. Names are raw: a view must escape them. */

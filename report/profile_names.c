@@ -3,14 +3,14 @@
 
 #include "symbols/demangle.h"
 
-/* In Location.frame_count until the frames are looked up. */
-enum {
-	PENDING = 0
-};
-/* In Location.first_frame meanwhile. */
+/* In Location.first_frame until the frames are looked up. */
 enum {
 	LOCATED,
 	UNLOCATED
+};
+
+enum {
+	NAMED_AT_A_TIME = 64
 };
 
 void profile_names_done(ProfileNames *names)
@@ -53,7 +53,7 @@ uint32_t profile_location(Profile *profile, uint32_t module, uint64_t address)
 	FlatTable *numbers = &profile_names(profile)->location_numbers.items[module];
 	uint32_t location = flat_table_intern(numbers, address, profile->locations.count);
 	if (location == profile->locations.count)
-		vector_push(&profile->locations, (Location){address, module, LOCATED, PENDING});
+		vector_push(&profile->locations, (Location){address, module, LOCATED, 0});
 	return location;
 }
 
@@ -64,7 +64,7 @@ uint32_t profile_add_site(Profile *profile, Site *site)
 		owner->module = add_module(profile, owner);
 	if (site->is_located)
 		return site->location = profile_location(profile, owner->module, site->address);
-	vector_push(&profile->locations, (Location){site->address, owner->module, UNLOCATED, PENDING});
+	vector_push(&profile->locations, (Location){site->address, owner->module, UNLOCATED, 0});
 	return site->location = profile->locations.count - 1;
 }
 
@@ -152,11 +152,27 @@ static void resolve(Profile *profile, Location *location)
 	location->frame_count = names->frames.count - location->first_frame;
 }
 
+bool profile_name_ahead(Profile *profile)
+{
+	ProfileNames *names = profile_names(profile);
+	uint32_t first = names->named, end = MIN(first + NAMED_AT_A_TIME, profile->locations.count);
+	for (; names->named < end; names->named++) {
+		Location *location = &profile->locations.items[names->named];
+		Object *object = profile->modules.items[location->module].object;
+		if (object && !object_is_ready(object, names->indexes))
+			break;
+		resolve(profile, location);
+	}
+	return names->named > first;
+}
+
 const Frame *profile_frames(Profile *profile, uint32_t number, uint32_t *count)
 {
-	Location *location = &profile->locations.items[number];
-	if (G_UNLIKELY(location->frame_count == PENDING))
-		resolve(profile, location);
+	/* In order, so that functions get the same numbers however far naming had run ahead. */
+	ProfileNames *names = profile_names(profile);
+	while (G_UNLIKELY(names->named <= number))
+		resolve(profile, &profile->locations.items[names->named++]);
+	const Location *location = &profile->locations.items[number];
 	*count = location->frame_count;
-	return profile_names(profile)->frames.items + location->first_frame;
+	return names->frames.items + location->first_frame;
 }

@@ -264,6 +264,18 @@ void indexes_wait(Indexes *indexes, IndexSet wanted)
 	indexes->ready |= wanted;
 }
 
+bool indexes_are_ready(Indexes *indexes, IndexSet wanted)
+{
+	if (wanted & ~indexes->started)
+		return false;
+	for (int kind = 0; kind < KINDS; kind++) {
+		if (((wanted & ~indexes->ready) >> kind & 1) &&
+		    !task_finished(&indexes->job_of[kind]->task))
+			return false;
+	}
+	return true;
+}
+
 void indexes_resolve(Indexes *indexes, IndexSet wanted, uint64_t address, Resolution *resolution)
 {
 	indexes_wait(indexes, wanted);

@@ -20,6 +20,7 @@ void indexes_free(Indexes *indexes);
 
 void indexes_prepare(Indexes *indexes, IndexSet wanted);
 void indexes_wait(Indexes *indexes, IndexSet wanted);
+bool indexes_are_ready(Indexes *indexes, IndexSet wanted);
 void indexes_resolve(Indexes *indexes, IndexSet wanted, uint64_t address, Resolution *resolution);
 
 /* What was wrong with the inputs of the indexes asked for so far; NULL if nothing was. */

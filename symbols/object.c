@@ -93,6 +93,11 @@ void object_wait(Object *object, IndexSet indexes)
 	indexes_wait(object->indexes, indexes);
 }
 
+bool object_is_ready(Object *object, IndexSet indexes)
+{
+	return indexes_are_ready(object->indexes, indexes);
+}
+
 void object_resolve(Object *object, uint64_t address, IndexSet indexes, Resolution *resolution)
 {
 	indexes_resolve(object->indexes, indexes, address, resolution);

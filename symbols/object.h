@@ -21,6 +21,7 @@ const ObjectFiles *object_files(const Object *object);
 /* Starts loading or building indexes in the background; object_wait blocks until they are there. */
 void object_prepare(Object *object, IndexSet indexes);
 void object_wait(Object *object, IndexSet indexes);
+bool object_is_ready(Object *object, IndexSet indexes);
 
 /* Overwrites `resolution`, which starts zeroed and can be reused. */
 void object_resolve(Object *object, uint64_t address, IndexSet indexes, Resolution *resolution);
