@@ -12,6 +12,7 @@ typedef enum {
 	DBG_ERROR_ABSENT,  /* there is no such thing, which is often an answer rather than a fault */
 	DBG_ERROR_INVALID, /* damaged or foreign input, or input past a limit */
 	DBG_ERROR_USAGE,   /* a wrong command line: exit status 2 */
+	DBG_ERROR_AGAIN,   /* a short cut did not hold: start over without it */
 } DbgErrorCode;
 
 GQuark dbg_error_quark(void);

@@ -69,7 +69,8 @@ static bool write_header_only(Recording *recording, Destination *destination, GE
 	return destination_commit(destination, error);
 }
 
-static bool report(Arguments *arguments, const char *path, Destination *destination, GError **error)
+static bool report_once(Arguments *arguments, const char *path, bool hopefully,
+                        Destination *destination, GError **error)
 {
 	g_autoptr(Cache) cache = settings_open_cache(&arguments->settings, error);
 	g_autoptr(Recording) recording = cache ? recording_open(path, error) : NULL;
@@ -77,6 +78,8 @@ static bool report(Arguments *arguments, const char *path, Destination *destinat
 		return false;
 	if (arguments->header_only)
 		return write_header_only(recording, destination, error);
+	if (hopefully)
+		recording_read_hopefully(recording);
 
 	arguments->locator.cache = cache;
 	g_autoptr(Locator) locator = locator_new(&arguments->locator);
@@ -98,6 +101,17 @@ static bool report(Arguments *arguments, const char *path, Destination *destinat
 	    (!destination->output.failure || destination->is_terminal) && !arguments->view.quiet)
 		print_closing_notes(&view, arguments);
 	return written;
+}
+
+static bool report(Arguments *arguments, const char *path, Destination *destination, GError **error)
+{
+	bool writes_only_at_end = !arguments->format->add_sample && !arguments->live;
+	if (report_once(arguments, path, writes_only_at_end, destination, error))
+		return true;
+	if (!g_error_matches(*error, DBG_ERROR, DBG_ERROR_AGAIN))
+		return false;
+	g_clear_error(error);
+	return report_once(arguments, path, false, destination, error);
 }
 
 static bool run(Arguments *arguments, GError **error)

@@ -198,8 +198,7 @@ static bool apply_map(Machine *machine, Record record)
 	map.mapped_at = description_wall_time(machine->description, record);
 	if (map.cpumode == PERF_RECORD_MISC_KERNEL)
 		map_in_kernel(machine, &map);
-	else if (map.is_code && map.cpumode != PERF_RECORD_MISC_GUEST_KERNEL &&
-	         map.cpumode != PERF_RECORD_MISC_GUEST_USER)
+	else if (map.is_code)
 		map_in_process(machine, &map);
 	return true;
 }

@@ -20,6 +20,7 @@ typedef struct {
 	uint64_t inode, inode_generation;
 	BuildId mapped_id;
 	bool contested;
+	bool id_is_in_use; /* a map was given the listed object */
 } Place;
 
 struct ObjectTable {
@@ -31,14 +32,21 @@ struct ObjectTable {
 	uint32_t replacements;
 	void (*survey)(void *data);
 	void *survey_data;
+	bool skips_survey, needed_survey;
 };
+
+static bool is_guest(unsigned cpumode)
+{
+	return cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER;
+}
 
 bool map_record_parse(Record record, MapRecord *map)
 {
 	Cursor body = record_body(record);
 	uint16_t misc = record_misc(record.bytes);
 	*map = (MapRecord){.cpumode = record_cpumode(record),
-	                   .is_code = !(misc & PERF_RECORD_MISC_MMAP_DATA)};
+	                   .is_code = !(misc & PERF_RECORD_MISC_MMAP_DATA) &&
+	                              !is_guest(record_cpumode(record))};
 	map->pid = (int32_t)cursor_u32(&body);
 	map->tid = (int32_t)cursor_u32(&body);
 	map->start = cursor_u64(&body);
@@ -97,6 +105,17 @@ void object_table_free(ObjectTable *table)
 		g_free(table->entries.items[i]);
 	vector_done(&table->entries);
 	g_free(table);
+}
+
+void object_table_skip_survey(ObjectTable *table)
+{
+	table->survey = NULL;
+	table->skips_survey = true;
+}
+
+bool object_table_needed_survey(const ObjectTable *table)
+{
+	return table->needed_survey;
 }
 
 size_t object_table_count(const ObjectTable *table)
@@ -234,7 +253,7 @@ bool object_table_add_id(ObjectTable *table, Record entry)
 	Entry *listed = intern(table, wanted);
 	if (!listed->is_mapped)
 		listed->object.in_header = true;
-	if (cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER)
+	if (is_guest(cpumode))
 		return true;
 
 	Place *place = place_named(table, wanted.kind == MAPPED_KERNEL ? KERNEL_NAME : name);
@@ -244,6 +263,7 @@ bool object_table_add_id(ObjectTable *table, Record entry)
 	if (earlier && !place->contested && earlier->object.kind == listed->object.kind) {
 		mark_mapped(listed, &earlier->object);
 		earlier->replacement = listed;
+		place->id_is_in_use = true;
 		table->replacements++;
 	}
 	return true;
@@ -264,8 +284,11 @@ static const MappedObject *object_for(ObjectTable *table, const MapRecord *map, 
 		table->survey(table->survey_data);
 		table->survey = NULL;
 	}
-	if (listed && !place->contested)
+	if (listed && !place->contested) {
+		place->id_is_in_use = true;
 		return mark_mapped(listed, &seen);
+	}
+	table->needed_survey |= table->skips_survey && place->contested && place->id_is_in_use;
 	Entry *entry = intern(table, seen);
 	if (!seen.id.size)
 		place->without_id = entry;

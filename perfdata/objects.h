@@ -17,7 +17,7 @@ typedef struct {
 	BuildId id;
 	const char *name; /* within the record */
 	unsigned cpumode;
-	bool is_code;
+	bool is_code; /* of the host: a guest's is not */
 } MapRecord;
 
 bool map_record_parse(Record record, MapRecord *map);
@@ -28,6 +28,11 @@ typedef struct ObjectTable ObjectTable;
  * be read twice, it should pass every map in it to object_table_note_map. */
 ObjectTable *object_table_new(void (*survey)(void *data), void *data);
 void object_table_free(ObjectTable *table);
+
+/* Does without the survey. The second tells whether that has given some file an id that a later map
+ * put in doubt. */
+void object_table_skip_survey(ObjectTable *table);
+bool object_table_needed_survey(const ObjectTable *table);
 
 void object_table_note_map(ObjectTable *table, const MapRecord *map);
 

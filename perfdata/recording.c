@@ -97,6 +97,12 @@ void recording_close(Recording *recording)
 	g_free(recording);
 }
 
+void recording_read_hopefully(Recording *recording)
+{
+	if (!recording->description.info.is_stream)
+		object_table_skip_survey(recording->description.objects);
+}
+
 /* The first sample has a time in nanoseconds, a process and an address, and the kernel numbers its
  * counters afresh for each recording. A pipe gives the same whether it is live or saved. */
 static void take_fingerprint(Recording *recording, Record first_sample)
@@ -236,6 +242,8 @@ SampleBatch *recording_read(Recording *recording, GError **error)
 {
 	bool filled = fill_batch(recording, error);
 	g_autoptr(SampleBatch) batch = batcher_take(recording->batcher);
+	if (filled && object_table_needed_survey(recording->description.objects))
+		filled = fail(error, DBG_ERROR_AGAIN, "%s has two files at one path", recording->name);
 	if (chunk_fault_count() != recording->faults_at_open) {
 		g_clear_error(error);
 		filled = fail(error, DBG_ERROR_FAILED,

@@ -49,6 +49,10 @@ Recording *recording_open(const char *path, GError **error);
 void recording_close(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_close)
 
+/* For a reader that can start over, before its first read. It saves the pass that finds out whether
+ * any path held two files. If one did, recording_read fails with DBG_ERROR_AGAIN. */
+void recording_read_hopefully(Recording *recording);
+
 /* The next batch, or NULL: at the end, or with `error` set. On a live pipe it returns what is ready
  * rather than wait to fill a batch, and an empty batch after a quarter of a second of silence. */
 SampleBatch *recording_read(Recording *recording, GError **error);

@@ -74,11 +74,14 @@ static void list_needs(Needs *needs, const Worker *workers, bool all)
 		                  most_sampled_first, NULL);
 }
 
-Needs *needs_read(const char *path, const NeedsOptions *options, GError **error)
+static Needs *read_once(const char *path, const NeedsOptions *options, bool hopefully,
+                        GError **error)
 {
 	g_autoptr(Needs) needs = g_new0(Needs, 1);
 	if (!(needs->recording = recording_open(path, error)))
 		return NULL;
+	if (hopefully)
+		recording_read_hopefully(needs->recording);
 	Worker workers[MAX_WORKERS] = {0};
 	bool read = tally_recording(needs, workers, options, error);
 	if (read)
@@ -86,6 +89,17 @@ Needs *needs_read(const char *path, const NeedsOptions *options, GError **error)
 	for (size_t i = 0; i < MAX_WORKERS; i++)
 		tally_free(workers[i].tally);
 	return read ? g_steal_pointer(&needs) : NULL;
+}
+
+Needs *needs_read(const char *path, const NeedsOptions *options, GError **error)
+{
+	g_autoptr(GError) fault = NULL;
+	Needs *needs = read_once(path, options, true, &fault);
+	if (g_error_matches(fault, DBG_ERROR, DBG_ERROR_AGAIN))
+		return read_once(path, options, false, error);
+	if (fault)
+		g_propagate_error(error, g_steal_pointer(&fault));
+	return needs;
 }
 
 void needs_free(Needs *needs)

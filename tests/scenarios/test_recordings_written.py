@@ -1,5 +1,6 @@
 """Recordings that cannot be made to order on one machine, written record by record."""
 
+import gzip
 import os
 import random
 import subprocess
@@ -130,6 +131,12 @@ def test_files_at_one_path_never_share_an_id(
         data.finish_round()
     assert set(column(samples_of(box, data), "build_id")) == {expected}
     assert set(listed(box, data)) == {f"{build_id} /gone/app" for build_id in table}
+    # These two do not look ahead, but start over once they meet the second file.
+    note = box.run("dbgprefetch", "--list").stderr
+    assert "2 left out" in note if expected is None else not note
+    box.run("dbgreport", "--format", "pprof", "-o", "profile.gz")
+    profile = gzip.decompress((box.folder / "profile.gz").read_bytes())
+    assert (ID_A.encode() in profile) == (expected is not None)
 
 
 def test_an_id_may_follow_its_map_in_a_pipe(box: Sandbox) -> None:
