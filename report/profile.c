@@ -47,7 +47,10 @@ typedef struct {
 	GError *input_error;
 
 	VECTOR(ProfileSample) samples;
-	FlatTable thread_numbers, stack_numbers;
+	FlatTable thread_numbers;
+	/* Most stacks have one callee, which is found without hashing. */
+	VECTOR(uint32_t) first_callees;
+	FlatTable other_stacks;
 	Path recent[RECENT_STACKS];
 	DumpSize dump_size;
 } Pipeline;
@@ -89,7 +92,8 @@ void profile_free(Profile *profile)
 	g_clear_error(&pipeline->input_error);
 	vector_done(&pipeline->samples);
 	flat_table_done(&pipeline->thread_numbers);
-	flat_table_done(&pipeline->stack_numbers);
+	vector_done(&pipeline->first_callees);
+	flat_table_done(&pipeline->other_stacks);
 	vector_done(&pipeline->dump_size.threads);
 	profile_names_done(&pipeline->names);
 	sites_free(pipeline->sites);
@@ -158,6 +162,27 @@ static uint32_t intern_thread(Pipeline *pipeline, const Sample *sample)
 	}
 }
 
+static inline uint32_t intern_node(Pipeline *pipeline, Stack node)
+{
+	Profile *profile = &pipeline->public;
+	uint32_t fresh = profile->stacks.count;
+	uint32_t *first =
+	    node.caller == PROFILE_NONE ? NULL : &pipeline->first_callees.items[node.caller];
+	uint32_t stack;
+	if (first && *first == PROFILE_NONE)
+		stack = *first = fresh;
+	else if (first && profile->stacks.items[*first].location == node.location)
+		stack = *first;
+	else
+		stack =
+		    flat_table_intern(&pipeline->other_stacks, flat_key(node.caller, node.location), fresh);
+	if (stack == fresh) {
+		vector_push(&profile->stacks, node);
+		vector_push(&pipeline->first_callees, PROFILE_NONE);
+	}
+	return stack;
+}
+
 static uint32_t intern_stack(Pipeline *pipeline, Path *path, Site *const *sites, uint32_t depth)
 {
 	Profile *profile = &pipeline->public;
@@ -172,10 +197,7 @@ static uint32_t intern_stack(Pipeline *pipeline, Path *path, Site *const *sites,
 		Site *site = sites[left - 1];
 		Stack node = {stack, site->location != PROFILE_NONE ? site->location
 		                                                    : profile_add_site(profile, site)};
-		stack = flat_table_intern(&pipeline->stack_numbers, flat_key(node.caller, node.location),
-		                          profile->stacks.count);
-		if (stack == profile->stacks.count)
-			vector_push(&profile->stacks, node);
+		stack = intern_node(pipeline, node);
 		path->items[path->count++] = (PathStep){site, stack};
 	}
 	return stack;
