@@ -5,6 +5,7 @@
 
 #include <dwarf.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 struct Cfi {
 	const Architecture *architecture;
@@ -12,7 +13,7 @@ struct Cfi {
 	const char *paths[2]; /* those still to be searched for .debug_frame */
 	DebugImage *image;
 	Dwarf *dwarf;
-	GHashTable *rules; /* a set of GBytes */
+	GHashTable *rules; /* a set of UnwindRules, each cut to its size */
 };
 
 static const Architecture *architecture_of(const ElfFile *file)
@@ -24,6 +25,21 @@ static const Architecture *architecture_of(const ElfFile *file)
 	                                              : NULL;
 }
 
+static size_t rule_size(const UnwindRule *rule)
+{
+	return offsetof(UnwindRule, saved) + rule->saved_count * sizeof(Recovery);
+}
+
+static guint rule_hash(const void *rule)
+{
+	return XXH3_64bits(rule, rule_size(rule));
+}
+
+static gboolean rule_equal(const void *a, const void *b)
+{
+	return rule_size(a) == rule_size(b) && memcmp(a, b, rule_size(a)) == 0;
+}
+
 Cfi *cfi_new(const ElfFile *executable, const char *executable_path, const char *debuginfo_path)
 {
 	Cfi *cfi = g_new(Cfi, 1);
@@ -31,8 +47,7 @@ Cfi *cfi_new(const ElfFile *executable, const char *executable_path, const char 
 	    .architecture = executable ? architecture_of(executable) : NULL,
 	    .eh_frame = executable ? dwarf_getcfi_elf(executable->elf) : NULL,
 	    .paths = {executable_path, debuginfo_path},
-	    .rules =
-	        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
+	    .rules = g_hash_table_new_full(rule_hash, rule_equal, g_free, NULL),
 	};
 	return cfi;
 }
@@ -132,12 +147,10 @@ static void read_rule(const Architecture *architecture, Dwarf_Frame *frame, Unwi
 
 static const UnwindRule *intern_rule(Cfi *cfi, const UnwindRule *rule)
 {
-	size_t size = offsetof(UnwindRule, saved) + rule->saved_count * sizeof(Recovery);
-	g_autoptr(GBytes) probe = g_bytes_new_static(rule, size);
-	GBytes *known = g_hash_table_lookup(cfi->rules, probe);
+	UnwindRule *known = g_hash_table_lookup(cfi->rules, rule);
 	if (!known)
-		g_hash_table_add(cfi->rules, known = g_bytes_new(rule, size));
-	return g_bytes_get_data(known, NULL);
+		g_hash_table_add(cfi->rules, known = g_memdup2(rule, rule_size(rule)));
+	return known;
 }
 
 const UnwindRule *cfi_rule(Cfi *cfi, uint64_t address)
