@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 int file_open_regular(const char *path, struct stat *status, GError **error)
 {
@@ -32,10 +33,15 @@ char *file_real_folder(const char *path)
 	return g_path_get_dirname(real_path ? real_path : path);
 }
 
-void file_reserve_descriptors(void)
+uint64_t file_reserve_descriptors(void)
 {
+	struct rlimit limit;
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+	getrlimit(RLIMIT_NOFILE, &limit);
 	int highest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, FD_SETSIZE - 1);
 	fd_close(&highest);
+	return limit.rlim_cur;
 }
 
 bool file_write_all(int fd, const void *bytes, size_t size)

@@ -27,9 +27,10 @@ int file_open_regular(const char *path, struct stat *status, GError **error);
 /* The folder that a file really lies in, after following links. */
 char *file_real_folder(const char *path);
 
-/* Call before starting threads: once there are any, each doubling of the table of descriptors
- * stalls the one that asked for 10 ms or more. */
-void file_reserve_descriptors(void);
+/* Raises the limit on descriptors as far as it may go, and returns it. Call before starting
+ * threads: once there are any, each doubling of their table stalls the one that asked for 10 ms or
+ * more. */
+uint64_t file_reserve_descriptors(void);
 
 /* Since 1970, clamped to what fits. */
 static inline int64_t statx_nanoseconds(struct statx_timestamp time)

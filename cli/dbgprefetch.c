@@ -10,16 +10,16 @@
 
 #include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 enum {
 	STEP_MS = 50,
-	DESCRIPTORS_PER_DOWNLOAD = 4, /* its socket, its file, its lock, and a name lookup */
+	DESCRIPTORS_PER_DOWNLOAD = 6, /* its socket, file and lock, and three while it is stored */
 	DESCRIPTORS_IN_RESERVE = 32,
 };
 
 typedef struct {
 	const PrefetchCommand *command;
+	uint64_t descriptor_limit;
 	Cache *cache;
 	Locator *locator;
 	GPtrArray *needs, *id_lists;
@@ -120,15 +120,12 @@ static bool is_worth_asking(const UpstreamSpec *upstream, void *unused G_GNUC_UN
 	return !upstream->inherited || !fetch_is_stopped_proxy(upstream);
 }
 
-/* Under a low `ulimit -n`, downloads must take turns rather than fail. */
-static unsigned affordable_connections(unsigned wanted, unsigned upstreams)
+/* Under a low `ulimit -Hn`, downloads must take turns rather than fail. */
+static unsigned affordable_downloads(uint64_t limit, unsigned upstreams)
 {
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-		return wanted;
-	rlim_t spare = limit.rlim_cur - MIN(limit.rlim_cur, DESCRIPTORS_IN_RESERVE);
-	rlim_t each = spare / DESCRIPTORS_PER_DOWNLOAD / MAX(upstreams, 1);
-	return CLAMP(each, 1, wanted);
+	uint64_t spare = limit - MIN(limit, DESCRIPTORS_IN_RESERVE);
+	uint64_t each = spare / DESCRIPTORS_PER_DOWNLOAD / MAX(upstreams, 1);
+	return CLAMP(each, 1, UINT_MAX);
 }
 
 static bool start_prefetch(Run *run, GError **error)
@@ -145,8 +142,9 @@ static bool start_prefetch(Run *run, GError **error)
 	}
 	const FetchOptions options = {.cache = run->cache,
 	                              .upstreams = upstreams,
-	                              .connections = affordable_connections(
-	                                  command->connections, upstreams ? upstreams->len : 0)};
+	                              .connections = command->connections,
+	                              .max_downloads = affordable_downloads(
+	                                  run->descriptor_limit, upstreams ? upstreams->len : 0)};
 	if (!(run->fetcher = fetcher_new(&options, error)))
 		return false;
 	run->perf_root = command->no_perf_cache ? NULL : perf_cache_default_root();
@@ -253,10 +251,10 @@ static int fetch_all(Run *run)
 int main(int argc, char **argv)
 {
 	command_init("dbgprefetch");
-	file_reserve_descriptors();
 	g_auto(PrefetchCommand) command;
 	prefetch_command_parse(&command, argc, argv);
 	g_auto(Run) run = {.command = &command,
+	                   .descriptor_limit = file_reserve_descriptors(),
 	                   .needs = g_ptr_array_new_with_free_func((GDestroyNotify)needs_free),
 	                   .id_lists = g_ptr_array_new_with_free_func((GDestroyNotify)id_list_free)};
 	g_autoptr(GError) error = NULL;

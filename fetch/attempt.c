@@ -33,8 +33,10 @@ static void end(Attempt *attempt, AttemptState state)
 	attempt->state = state;
 	hang_up(attempt);
 	g_clear_pointer(&attempt->place, g_sequence_remove);
-	if (attempt->publication)
+	if (attempt->publication) {
 		g_queue_remove(&attempt->goal->engine->publishing, attempt);
+		attempt->upstream->storing--;
+	}
 	g_clear_pointer(&attempt->publication, publication_free);
 	download_done(&attempt->download);
 	g_clear_pointer(&attempt->lock, cache_unlock);
@@ -188,6 +190,7 @@ static void take_file(Attempt *attempt, const Exchange *exchange)
 	attempt->state = ATTEMPT_PUBLISHING;
 	attempt->publication = publication_start(&attempt->download, engine->multi);
 	g_queue_push_tail(&engine->publishing, attempt);
+	attempt->upstream->storing++;
 }
 
 static void take_answer(Attempt *attempt, const Exchange *exchange)
@@ -293,11 +296,13 @@ static void launch(Attempt *attempt)
 	attempt->state = ATTEMPT_RUNNING;
 }
 
-void attempts_launch(Upstream *upstream)
+void attempts_launch(const Engine *engine, Upstream *upstream)
 {
 	int64_t now = g_get_monotonic_time();
 	GSequenceIter *place = g_sequence_get_begin_iter(upstream->queue);
-	while (!g_sequence_iter_is_end(place) && upstream_has_room(upstream)) {
+	guint most_verdicts = engine->verdicts.length + VERDICTS_PER_STEP;
+	while (!g_sequence_iter_is_end(place) && upstream_has_room(upstream) &&
+	       engine->verdicts.length < most_verdicts) {
 		Attempt *attempt = g_sequence_get(place);
 		/* A lookup has one attempt in this queue, so ending it leaves the next place valid. */
 		place = g_sequence_iter_next(place);

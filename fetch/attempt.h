@@ -67,7 +67,7 @@ void attempt_enqueue(Attempt *attempt);
 bool attempt_tick(Attempt *attempt, int64_t now);
 
 /* Starts as many queued attempts as the upstream has room for. */
-void attempts_launch(Upstream *upstream);
+void attempts_launch(const Engine *engine, Upstream *upstream);
 
 /* Ends the attempts whose publishing has finished; with `wait`, all that are publishing. */
 void attempts_collect(Engine *engine, bool wait);

@@ -8,6 +8,12 @@
 
 #include <curl/curl.h>
 
+/* A verdict holds its file open until it is delivered, so a step that could settle any number of
+ * requests from the cache stops at this many. */
+enum {
+	VERDICTS_PER_STEP = 8
+};
+
 typedef struct {
 	Cache *cache;
 	CacheIndex *index;

@@ -52,15 +52,19 @@ static void admit(Engine *engine, Waiter *waiter)
 	}
 }
 
-/* Returns false once the fetcher is to stop. */
-static bool empty_inbox(Fetcher *fetcher)
+static Waiter *take_arrival(Fetcher *fetcher, bool *stopping)
 {
-	pthread_mutex_lock(&fetcher->inbox_lock);
-	GQueue arrivals = fetcher->inbox;
-	g_queue_init(&fetcher->inbox);
-	bool stopping = fetcher->stopping;
-	pthread_mutex_unlock(&fetcher->inbox_lock);
-	for (Waiter *waiter; (waiter = g_queue_pop_head(&arrivals));) {
+	LOCK_SCOPE(&fetcher->inbox_lock);
+	*stopping = fetcher->stopping;
+	bool has_room = *stopping || fetcher->engine.verdicts.length < VERDICTS_PER_STEP;
+	return has_room ? g_queue_pop_head(&fetcher->inbox) : NULL;
+}
+
+/* Returns false once the fetcher is to stop. */
+static bool admit_arrivals(Fetcher *fetcher)
+{
+	bool stopping;
+	for (Waiter *waiter; (waiter = take_arrival(fetcher, &stopping));) {
 		if (stopping)
 			verdict_add_for(&fetcher->engine.verdicts, waiter, FETCH_FAILED, g_strdup(STOPPED));
 		else
@@ -75,7 +79,7 @@ static int work(Fetcher *fetcher)
 {
 	LOCK_SCOPE(&fetcher->engine_lock);
 	Engine *engine = &fetcher->engine;
-	if (!empty_inbox(fetcher)) {
+	if (!admit_arrivals(fetcher)) {
 		attempts_collect(engine, true);
 		lookups_abandon(engine, STOPPED);
 		searches_abandon(engine);
@@ -93,7 +97,9 @@ static int work(Fetcher *fetcher)
 		lookups_tick(engine, now);
 	}
 	for (guint i = 0; i < engine->upstreams->len; i++)
-		attempts_launch(engine->upstreams->pdata[i]);
+		attempts_launch(engine, engine->upstreams->pdata[i]);
+	if (engine->verdicts.length >= VERDICTS_PER_STEP)
+		return 0;
 	return is_busy ? TICK_MS : IDLE_TICK_MS;
 }
 
@@ -123,8 +129,9 @@ static void engine_init(Engine *engine, const FetchOptions *options)
 	                   .joinable = g_hash_table_new(g_str_hash, g_str_equal)};
 	unsigned connections = options->connections ?: DEFAULT_CONNECTIONS;
 	for (guint i = 0; options->upstreams && i < options->upstreams->len; i++)
-		g_ptr_array_add(engine->upstreams, upstream_new(options->upstreams->pdata[i], connections,
-		                                                engine->multi, engine->index));
+		g_ptr_array_add(engine->upstreams,
+		                upstream_new(options->upstreams->pdata[i], connections,
+		                             options->max_downloads, engine->multi, engine->index));
 	/* Twice over, since an upstream may redirect to a second host. */
 	curl_multi_setopt(engine->multi, CURLMOPT_MAXCONNECTS,
 	                  2L * (connections + PROBE_CONNECTIONS) * MAX(engine->upstreams->len, 1));

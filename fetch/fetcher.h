@@ -14,6 +14,7 @@ typedef struct {
 	Cache *cache;               /* outlives the fetcher */
 	const GPtrArray *upstreams; /* of UpstreamSpec, copied; NULL or empty means offline */
 	unsigned connections;       /* to each upstream; 0 for 16. HTTP/2 carries 100 requests on one */
+	unsigned max_downloads; /* from each, with those still being stored; 0 for no further limit */
 } FetchOptions;
 
 typedef enum {

@@ -18,8 +18,8 @@ enum {
 	REST_FACTOR = 50,
 };
 
-Upstream *upstream_new(const UpstreamSpec *spec, unsigned connections, CURLM *multi,
-                       CacheIndex *index)
+Upstream *upstream_new(const UpstreamSpec *spec, unsigned connections, unsigned max_downloads,
+                       CURLM *multi, CacheIndex *index)
 {
 	Upstream *upstream = g_new(Upstream, 1);
 	*upstream = (Upstream){.spec = upstream_spec_copy(spec),
@@ -28,6 +28,7 @@ Upstream *upstream_new(const UpstreamSpec *spec, unsigned connections, CURLM *mu
 	                       .index = index,
 	                       .exchanges = g_ptr_array_new(),
 	                       .connections = connections,
+	                       .max_downloads = max_downloads ?: UINT_MAX,
 	                       .patience = LEAST_PATIENCE};
 	upstream->status.url = upstream->spec->url;
 	upstream->status.optional = spec->optional;
@@ -74,7 +75,9 @@ const char *upstream_closed(Upstream *upstream)
 
 bool upstream_has_room(const Upstream *upstream)
 {
-	return upstream->exchanges->len < (upstream->multiplexes ? STREAMS : upstream->connections);
+	unsigned running = upstream->exchanges->len;
+	return running < (upstream->multiplexes ? STREAMS : upstream->connections) &&
+	       running + upstream->storing < upstream->max_downloads;
 }
 
 Exchange *upstream_ask(Upstream *upstream, ExchangeOptions options)

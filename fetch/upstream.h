@@ -12,21 +12,22 @@ typedef struct {
 	UpstreamSpec *spec;
 	FetchUpstreamStatus status; /* its strings are borrowed from here */
 	GSequence *queue;           /* for those who wait for room; the lookups manage it */
+	unsigned storing;           /* downloads that have arrived, and still hold descriptors */
 	bool silent;                /* closed, and what was asked of it may be given up */
 
 	/* Private. */
 	CURLM *multi;
 	CacheIndex *index;
 	GPtrArray *exchanges;
-	unsigned connections;
+	unsigned connections, max_downloads;
 	bool multiplexes, noted;
 	char *fault;
 	int64_t closed_until, asked_at, heard_at, probed_at, patience;
 	Exchange *probe, *spare_probe;
 } Upstream;
 
-Upstream *upstream_new(const UpstreamSpec *spec, unsigned connections, CURLM *multi,
-                       CacheIndex *index);
+Upstream *upstream_new(const UpstreamSpec *spec, unsigned connections, unsigned max_downloads,
+                       CURLM *multi, CacheIndex *index);
 void upstream_free(Upstream *upstream);
 
 bool upstream_is_folder(const Upstream *upstream);

@@ -8,7 +8,6 @@
 #include "proxy/pages.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
 enum {
 	THREADS_MAX = 8,
@@ -135,12 +134,8 @@ static size_t leave_escaped(G_GNUC_UNUSED void *server,
 /* A connection takes up to three descriptors: its own, its file's, and its response's. */
 static unsigned affordable_connections(void)
 {
-	struct rlimit limit;
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	getrlimit(RLIMIT_NOFILE, &limit);
-	rlim_t spare = limit.rlim_cur - MIN(limit.rlim_cur / 2, DESCRIPTORS_RESERVED);
+	uint64_t limit = file_reserve_descriptors();
+	uint64_t spare = limit - MIN(limit / 2, DESCRIPTORS_RESERVED);
 	return MIN(spare / 3, CONNECTIONS_MAX);
 }
 
@@ -185,7 +180,6 @@ static void server_free(Server *server)
 
 Server *server_start(Listener *listener, const ServerOptions *options, GError **error)
 {
-	file_reserve_descriptors();
 	g_autofree char *perf_cache = perf_cache_default_root();
 	Server *server = g_new(Server, 1);
 	*server = (Server){.options = *options,

@@ -29,6 +29,18 @@ def test_a_download_is_synced_before_it_is_named(box: Sandbox) -> None:
     assert taken == ["fsync", "rename"]
 
 
+def test_downloads_wait_for_a_slow_disk_when_descriptors_are_few(box: Sandbox) -> None:
+    files = [debug_files() for _ in range(100)]
+    (box.folder / "ids").write_text("".join(f"{file.id} debuginfo\n" for file in files))
+    with Upstream() as upstream:
+        for file in files:
+            upstream.add(file.id, "debuginfo", file.debug)
+        command = f"prlimit --nofile=64 dbgprefetch --upstream {upstream.url} --ids ids".split()
+        taken = steps(box, "-e", "inject=fsync:delay_enter=50ms", *command)
+        assert taken.count("rename") == 100
+        assert "100 already here" in box.run(*command).stdout and len(upstream.requests) == 100
+
+
 def test_import_and_export_end_on_the_disk(box: Sandbox) -> None:
     first, second = debug_files(), debug_files()
     (box.folder / "first").write_bytes(first.debug)
