@@ -49,7 +49,7 @@ typedef struct {
 	VECTOR(ProfileSample) samples;
 	FlatTable thread_numbers;
 	/* Most stacks have one callee, which is found without hashing. */
-	VECTOR(uint32_t) first_callees; /* by caller plus one, which makes PROFILE_NONE 0 */
+	IdList first_callees; /* by caller plus one, which makes PROFILE_NONE 0 */
 	FlatTable other_stacks;
 	Path recent[RECENT_STACKS];
 	DumpSize dump_size;
@@ -165,12 +165,11 @@ static uint32_t intern_thread(Pipeline *pipeline, const Sample *sample)
 static inline uint32_t intern_node(Pipeline *pipeline, Stack node)
 {
 	Profile *profile = &pipeline->public;
-	uint32_t fresh = profile->stacks.count, slot = node.caller + 1;
-	while (pipeline->first_callees.count <= slot)
-		vector_push(&pipeline->first_callees, PROFILE_NONE);
-	uint32_t stack = pipeline->first_callees.items[slot];
+	uint32_t fresh = profile->stacks.count;
+	uint32_t *first = id_list_slot(&pipeline->first_callees, (uint32_t)(node.caller + 1));
+	uint32_t stack = *first;
 	if (stack == PROFILE_NONE)
-		stack = pipeline->first_callees.items[slot] = fresh;
+		stack = *first = fresh;
 	else if (profile->stacks.items[stack].location != node.location)
 		stack =
 		    flat_table_intern(&pipeline->other_stacks, flat_key(node.caller, node.location), fresh);

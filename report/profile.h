@@ -16,6 +16,16 @@
 
 #define PROFILE_NONE UINT32_MAX
 
+typedef VECTOR(uint32_t) IdList;
+
+/* The slot for `index` in a table that grows on demand, where new slots hold PROFILE_NONE. */
+static inline uint32_t *id_list_slot(IdList *list, size_t index)
+{
+	while (list->count <= index)
+		vector_push(list, PROFILE_NONE);
+	return &list->items[index];
+}
+
 typedef struct {
 	bool no_inlines;
 	bool no_demangle;

@@ -38,15 +38,6 @@ typedef struct {
 } Sum;
 
 typedef VECTOR(Sum) Sums;
-typedef VECTOR(uint32_t) IdList;
-
-/* The slot for `index` in a table that grows on demand, where new slots hold PROFILE_NONE. */
-static inline uint32_t *id_list_slot(IdList *list, size_t index)
-{
-	while (list->count <= index)
-		vector_push(list, PROFILE_NONE);
-	return &list->items[index];
-}
 
 /* Numbers keys from 0, in the order in which they are first met. */
 static inline uint32_t dense_id(FlatTable *table, uint64_t key)
