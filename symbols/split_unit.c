@@ -4,7 +4,6 @@
 
 #include <dwarf.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 /* The GNU form of DWARF 4, which libdw joins to a split unit of any version. */
 typedef struct __attribute__((packed)) {
@@ -76,8 +75,7 @@ static bool open_at(SplitUnit *unit, StandIn *stand_in, const char *path, DebugI
                     unsigned lane)
 {
 	/* libdw opens it without looking first, and a FIFO would hang it. */
-	struct stat status;
-	if (!path || strlen(path) >= PATH_MAX || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+	if (!path || strlen(path) >= PATH_MAX || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		return false;
 	size_t size = stpcpy(stand_in->rest + stand_in->address_size, path) + 1 - (char *)stand_in;
 	stand_in->length = size - sizeof stand_in->length;
