@@ -14,7 +14,6 @@ from support.upstream import Proxy, Upstream
 pytestmark = pytest.mark.usefixtures("needs_perf")
 
 FORMATS = ("report", "folded", "json")
-# Some kernels refuse an ordinary user any call graph that could reach into the kernel.
 USER_STACKS = "-F 999 --call-graph dwarf"
 
 

@@ -13,6 +13,7 @@ from typing import Iterator
 
 import pytest
 
+from support.debug_files import debug_files
 from support.frames import names, report_samples
 from support.perf_writer import PerfData
 from support.sandbox import PROGRAMS, USER_ONLY, Argument, Sandbox
@@ -369,3 +370,13 @@ def test_the_suggested_report_sees_what_was_fetched(box: Sandbox, app: Program) 
     summary = box.run("dbgprefetch", "--no-perf-cache", "--cache", "my cache").stdout
     suggested = re.search(r"^Next: (.*)", summary, re.MULTILINE)
     assert suggested and "churn" in box.run("sh", "-c", suggested[1]).stdout
+
+
+def test_downloads_take_turns_when_descriptors_are_few(box: Sandbox) -> None:
+    files = [debug_files() for _ in range(100)]
+    (box.folder / "ids").write_text("".join(f"{file.id} debuginfo\n" for file in files))
+    with Upstream(latency=0.02) as server:
+        for file in files:
+            server.add(file.id, "debuginfo", file.debug)
+        command = ("dbgprefetch", "--upstream", server.url, "--ids", "ids")
+        assert "100 fetched" in box.run("prlimit", "--nofile=64", *command).stdout
