@@ -79,11 +79,9 @@ def check_agreement(box: Sandbox, workload: Workload, recording: Path) -> str:
     theirs = (frames.perf_stacks(box, perf, recording) for perf in perfs)
     stacks = frames.compare_stacks(frames.our_stacks(samples), *theirs)
     inlines = frames.compare_inlines(box, samples, "llvm-addr2line-19")
-    for agreement in stacks, inlines:
-        if agreement.differences:
-            print(
-                f"{workload.name}, the first difference:", agreement.differences[0], file=sys.stderr
-            )
+    inlines.check()
+    if stacks.compared:
+        stacks.check()
     return f"stacks: {stacks}; addresses: {inlines}"
 
 
