@@ -129,6 +129,7 @@ static bool translate_input(Translator *translator, GString *out, GError **error
 		char *line = buffer, *end = buffer + held + size;
 		if (size == 0 && held > 0)
 			*end++ = '\n';
+		translator->layout.for_perf |= end - line >= 2 && memcmp(end - 2, ",\n", 2) == 0;
 		for (char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
 			*newline = '\0';
 			translate(translator, line, out);

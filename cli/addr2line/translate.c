@@ -17,10 +17,11 @@ static void append_number(GString *out, const char *before, uint32_t number, con
 }
 
 /* DWARF names a clone after its original, but has no mangled name for a static C++ function. */
-static const char *outermost_name(const Resolution *resolution)
+static const char *outermost_name(const Layout *layout, const Resolution *resolution)
 {
 	const char *symbol = vector_last(&resolution->frames).name, *dwarf = resolution->dwarf_name;
-	if (!dwarf || (g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(dwarf, "_Z")))
+	if (!dwarf || layout->for_perf ||
+	    (g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(dwarf, "_Z")))
 		return symbol;
 	return dwarf;
 }
@@ -55,7 +56,8 @@ static void append_frames(const Layout *layout, const Resolution *resolution, GS
 		if (i > 0 && layout->pretty)
 			g_string_append(out, " (inlined by) ");
 		if (layout->functions)
-			append_name(layout, i + 1 < count ? frames[i].name : outermost_name(resolution), out);
+			append_name(layout, i + 1 < count ? frames[i].name : outermost_name(layout, resolution),
+			            out);
 		/* GNU addr2line repeats the innermost discriminator on every line. */
 		append_position(layout, &frames[i], frames[0].discriminator, out);
 	}

@@ -5,6 +5,8 @@
 
 typedef struct {
 	bool addresses, functions, inlines, pretty, basenames, demangle;
+	/* perf takes the outermost frame for an inlined one too, unless it has the symbol's name. */
+	bool for_perf;
 } Layout;
 
 typedef struct {
