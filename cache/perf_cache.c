@@ -18,11 +18,37 @@ enum {
 	TEXT_LIMIT = 1 << 20,
 };
 
-static char *configured_root(const char *config_path)
+static void append_config(GString *config, const char *path)
 {
-	g_autofree char *text = text_read_file(config_path, TEXT_LIMIT, NULL);
-	if (!text)
-		return NULL;
+	g_autofree char *text = text_read_file(path, TEXT_LIMIT, NULL);
+	if (text)
+		g_string_append_printf(config, "%s\n", text);
+}
+
+static bool is_switched_on(const char *variable)
+{
+	const char *value = g_getenv(variable);
+	return value && !g_regex_match_simple("^(0|false|no|off|)$", value, G_REGEX_CASELESS, 0);
+}
+
+char *perf_config_text(void)
+{
+	GString *config = g_string_new(NULL);
+	g_autofree char *own = g_build_filename(g_get_home_dir(), ".perfconfig", NULL);
+	if (g_getenv("PERF_CONFIG")) {
+		append_config(config, g_getenv("PERF_CONFIG"));
+	} else {
+		if (!is_switched_on("PERF_CONFIG_NOSYSTEM"))
+			append_config(config, "/etc/perfconfig");
+		if (!is_switched_on("PERF_CONFIG_NOGLOBAL"))
+			append_config(config, own);
+	}
+	return g_string_free(config, FALSE);
+}
+
+static char *configured_root(void)
+{
+	g_autofree char *text = perf_config_text();
 	TextLines lines = text_lines(text);
 	bool in_section = false;
 	char *root = NULL;
@@ -41,11 +67,16 @@ static char *configured_root(const char *config_path)
 
 char *perf_cache_default_root(void)
 {
-	g_autofree char *usual = g_build_filename(g_get_home_dir(), ".perfconfig", NULL);
-	const char *chosen = g_getenv("PERF_CONFIG");
-	g_autofree char *root = configured_root(chosen ? chosen : usual);
+	g_autofree char *root = configured_root();
 	return root && *root ? g_steal_pointer(&root)
 	                     : g_build_filename(g_get_home_dir(), ".debug", NULL);
+}
+
+char *perf_cache_link(const char *root, const BuildId *id)
+{
+	BuildIdHex hex = build_id_hex(id);
+	return g_strdup_printf("%s/.build-id/%.2s/%.*s", root, hex.text, PERF_ID_DIGITS - 2,
+	                       hex.text + 2);
 }
 
 typedef struct {
@@ -86,7 +117,6 @@ static bool note_addition(Filling *filling, const char *path, GError **error)
 static bool find_folder(Filling *filling, const char *root, const char *recorded_path,
                         const char *id, GError **error)
 {
-	filling->link = g_strdup_printf("%s/.build-id/%.2s/%s", root, id, id + 2);
 	if (g_file_test(filling->link, G_FILE_TEST_IS_DIR)) {
 		g_autofree char *parent = g_path_get_dirname(filling->link);
 		g_autofree char *target = g_file_read_link(filling->link, NULL);
@@ -170,7 +200,8 @@ bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *objec
 	g_autofree char *chosen = root ? g_strdup(root) : perf_cache_default_root();
 	g_autofree char *absolute = g_canonicalize_filename(chosen, NULL);
 	g_autofree char *id = g_strndup(build_id_hex(&object->id).text, PERF_ID_DIGITS);
-	g_auto(Filling) filling = {.journal = g_build_filename(entry, PERF_LINKS_FILE, NULL)};
+	g_auto(Filling) filling = {.journal = g_build_filename(entry, PERF_LINKS_FILE, NULL),
+	                           .link = perf_cache_link(absolute, &object->id)};
 	const char *recorded_path = object->is_kernel ? "[kernel.kallsyms]" : object->recorded_path;
 	bool done = find_folder(&filling, absolute, recorded_path, id, error) &&
 	            add_file(&filling, cache, is_vdso ? "vdso" : "elf", program, error) &&

@@ -21,8 +21,14 @@ typedef struct {
 bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *object, bool *added,
                     GError **error);
 
-/* buildid.dir of the user's perf config, or ~/.debug. */
+/* The config files that perf would read, joined so that later lines win. */
+char *perf_config_text(void);
+
+/* buildid.dir of that config, or ~/.debug. */
 char *perf_cache_default_root(void);
+
+/* The link through which perf finds the folder for an id of two bytes or more. */
+char *perf_cache_link(const char *root, const BuildId *id);
 
 /* For eviction, with the entry locked: removes what was added for the entry in this folder. */
 void perf_cache_withdraw(const char *entry_folder);

@@ -19,7 +19,7 @@ typedef struct Index Index;
 typedef struct {
 	Cache *cache;
 	const BuildId *id;
-	const char *name;
+	char name[32];
 	uint64_t inputs;
 } IndexKey;
 

@@ -95,10 +95,14 @@ static bool make_key(const Indexes *indexes, int kind, BuildId *id, IndexKey *ke
 		uint64_t stand_in = mix_text(inputs, query->path);
 		build_id_set(id, &stand_in, sizeof stand_in);
 	}
-	/* perf shows its addr2line the debug file alone. Under one name, that index and a report's,
-	 * which has the PLT too, would replace each other at every run. */
-	bool lacks_code = kind == SYMBOLS && !files->executable && !files->symbol_list;
-	*key = (IndexKey){indexes->cache, id, lacks_code ? "debug-symbols" : kinds[kind].name, inputs};
+	/* perf shows its addr2line the debug file alone, or another copy of the executable. Under one
+	 * name, that index and a report's would replace each other at every run. */
+	struct stat code;
+	*key = (IndexKey){indexes->cache, id, .inputs = inputs};
+	if (kind == SYMBOLS && files->executable && stat(files->executable, &code) == 0)
+		g_snprintf(key->name, sizeof key->name, "symbols-%jd", (intmax_t)code.st_size);
+	else
+		g_strlcpy(key->name, kinds[kind].name, sizeof key->name);
 	return true;
 }
 

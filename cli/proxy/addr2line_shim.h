@@ -4,8 +4,12 @@
 
 #include "base/error.h"
 
-/* Whether it is a perf command that looks addresses up. */
-bool addr2line_shim_suits(char **command);
+typedef struct {
+	const char *folder;     /* is written into, and must last as long as the command */
+	const char *perf_cache; /* the build-id cache that perf is to use; NULL for its own */
+	/* perf's libdw finds DWARF that perf does not show to an addr2line. It cannot be kept as a
+	 * fallback: perf would ask both about a function without inlined calls, and print it twice. */
+	bool replaces_libdw;
+} ShimOptions;
 
-/* Writes into `folder`, which must last as long as the command, and changes its environment. */
-bool addr2line_shim_install(const char *folder, char ***environment, GError **error);
+bool addr2line_shim_install(const ShimOptions *options, char ***environment, GError **error);

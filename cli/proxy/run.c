@@ -1,6 +1,8 @@
 #include "cli/command.h"
 #include "cli/proxy/addr2line_shim.h"
 #include "cli/proxy/commands.h"
+#include "cli/proxy/perf_command.h"
+#include "cli/proxy/perf_symbols.h"
 #include "cli/proxy/service.h"
 
 #include <errno.h>
@@ -27,12 +29,13 @@ enum {
 typedef struct {
 	Service service;
 	char **command;
-	bool uses_shim;
+	bool uses_shim, shim_was_asked_for;
 	char *scratch; /* a private folder */
 	char **environment;
 	sigset_t awaited, original_mask, ignored;
+	sigset_t ending; /* those that end the run, if they come before the command has started */
 	GPid child;
-	int fatal_signal; /* that ended the child */
+	int fatal_signal; /* that ended the child, or the run */
 } Run;
 
 static int remove_one(const char *path, G_GNUC_UNUSED const struct stat *status,
@@ -69,7 +72,8 @@ static bool parse_options(Run *run, int argc, char **argv, GError **error)
 	if (optind == argc)
 		return fail(error, DBG_ERROR_USAGE, "name a command: dbgproxy run [OPTIONS] -- COMMAND...");
 	run->command = argv + optind;
-	run->uses_shim = wish ? wish == OPTION_ADDR2LINE : addr2line_shim_suits(run->command);
+	run->shim_was_asked_for = wish == OPTION_ADDR2LINE;
+	run->uses_shim = wish ? run->shim_was_asked_for : perf_command_reads_symbols(run->command);
 	return true;
 }
 
@@ -90,6 +94,18 @@ static void exempt_from_web_proxy(Run *run, const char *url)
 	set_variable(run, "no_proxy", list);
 }
 
+static bool install_shim(Run *run, GError **error)
+{
+	const char *recording = perf_command_recording(run->command);
+	g_autofree char *view = g_build_filename(run->scratch, "buildid", NULL);
+	bool has_view =
+	    recording && perf_symbols_prepare(recording, view, &run->service.options, &run->ending);
+	const ShimOptions options = {.folder = run->scratch,
+	                             .perf_cache = has_view ? view : NULL,
+	                             .replaces_libdw = has_view || run->shim_was_asked_for};
+	return addr2line_shim_install(&options, &run->environment, error);
+}
+
 static bool prepare_environment(Run *run, GError **error)
 {
 	run->scratch = g_dir_make_tmp("dbgproxy-run-XXXXXX", error);
@@ -104,7 +120,7 @@ static bool prepare_environment(Run *run, GError **error)
 	set_variable(run, "DEBUGINFOD_CACHE_PATH", client_cache);
 	set_variable(run, "DBGPROXY_CACHE", run->service.options.cache_folder);
 	exempt_from_web_proxy(run, url);
-	return !run->uses_shim || addr2line_shim_install(run->scratch, &run->environment, error);
+	return !run->uses_shim || install_shim(run, error);
 }
 
 static bool prepare(Run *run, GError **error)
@@ -126,10 +142,13 @@ static void block_signals(Run *run)
 	for (size_t i = 0; i < G_N_ELEMENTS(awaited); i++)
 		sigaddset(&run->awaited, awaited[i]);
 	sigemptyset(&run->ignored);
+	sigemptyset(&run->ending);
 	for (int number = 1; number < NSIG; number++) {
 		struct sigaction action;
 		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
 			sigaddset(&run->ignored, number);
+		else if (number != SIGCHLD && sigismember(&run->awaited, number) == 1)
+			sigaddset(&run->ending, number);
 	}
 	sigset_t blocked = run->awaited;
 	sigaddset(&blocked, SIGPIPE);
@@ -195,6 +214,11 @@ static int run_command(Run *run, int argc, char **argv, GError **error)
 	block_signals(run);
 	if (!parse_options(run, argc, argv, error) || !prepare(run, error))
 		return EXIT_OUR_FAULT;
+	int early = sigtimedwait(&run->ending, NULL, &(struct timespec){0});
+	if (early > 0) {
+		run->fatal_signal = early;
+		return 128 + early;
+	}
 	/* The child comes first, so that it inherits none of the server's descriptors or limits. Its
 	 * requests wait in the listener's queue meanwhile. */
 	if (!spawn(run, error))

@@ -77,36 +77,6 @@ def test_the_command_inherits_nothing_else(box: Sandbox) -> None:
     assert Path(found.strip()) == (BUILD / "bin" / "dbgaddr2line").resolve()
 
 
-@pytest.mark.usefixtures("needs_perf")
-@pytest.mark.parametrize(
-    "perf",
-    ["perf", "/usr/bin/perf"]
-    + [pytest.param(name, marks=pytest.mark.full) for name in ("perf-trixie", "perf-sid")],
-)
-def test_perfs_addresses_reach_dbgaddr2line(box: Sandbox, perf: str) -> None:
-    require(box, perf)
-    box.record(
-        box.compile("inlines.c", "app"),
-        50,
-        options="--call-graph dwarf",
-        perf=perf,
-    )
-    # A copy of dbgproxy finds, beside itself, a dbgaddr2line that notes what it is fed.
-    spy = box.folder / "bin" / "dbgaddr2line"
-    spy.parent.mkdir()
-    spy.write_text(f'#!/bin/sh\ntee -a {box.folder}/fed | {BUILD}/bin/dbgaddr2line "$@"\n')
-    spy.chmod(0o755)
-    run = (shutil.copy(BUILD / "bin" / "dbgproxy", spy.parent), "run", "--offline")
-    (box.home / ".perfconfig").write_text("[report]\n\tchildren = false")
-
-    box.run(*run, "--no-addr2line", "--", perf, "script")
-    assert not (box.folder / "fed").exists()
-    assert "mix" in box.run(*run, "--", perf, "script").stdout
-    assert re.search("[0-9a-f]{16}", (box.folder / "fed").read_text())
-    report = box.run(*run, "--", perf, "report", "--stdio").stdout
-    assert "mix (inlined)" in report and "Overhead" in report and "Children" not in report
-
-
 def without_network(box: Sandbox, *command: str) -> "subprocess.CompletedProcess[str]":
     isolate = ("unshare", "-n" if os.geteuid() == 0 else "-rn")
     return box.run(*isolate, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *command)

@@ -1,0 +1,89 @@
+#include "prefetch/perf_view.h"
+
+#include "base/file.h"
+#include "cache/perf_cache.h"
+#include "prefetch/stand_in.h"
+
+typedef struct {
+	const char *root;
+	const Locator *locator;
+	GPtrArray *targets; /* the files that entries link to */
+} View;
+
+static bool link_file(const char *folder, const char *name, const char *target, GError **error)
+{
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+	g_autofree char *absolute = g_canonicalize_filename(target, NULL);
+	/* Two of a recording's paths may hold one build. */
+	return symlink(absolute, path) == 0 || errno == EEXIST ||
+	       fail_errno(error, "cannot make %s", path);
+}
+
+static bool add_file(View *view, const BuildId *id, const char *name, const char *target,
+                     GError **error)
+{
+	g_autofree char *link = perf_cache_link(view->root, id);
+	g_autofree char *parent = g_path_get_dirname(link);
+	g_autofree char *link_name = g_path_get_basename(link);
+	g_autofree char *folder = g_build_filename(view->root, build_id_hex(id).text, NULL);
+	if (g_mkdir_with_parents(parent, 0700) != 0 || g_mkdir_with_parents(folder, 0700) != 0)
+		return fail_errno(error, "cannot make %s", folder);
+	cache_touch(locator_cache(view->locator), target);
+	g_ptr_array_add(view->targets, g_strdup(target));
+	return link_file(parent, link_name, folder, error) && link_file(folder, name, target, error);
+}
+
+static bool add_object(View *view, const ObjectQuery *query, GError **error)
+{
+	g_auto(ObjectFiles) files = {0};
+	locator_find(view->locator, query, &files);
+	/* perf crashes on a debug file without its executable, and finds the recorded path itself. */
+	if (files.id.size < 2 || !files.executable || !files.debuginfo ||
+	    g_strcmp0(files.debuginfo, query->path) == 0)
+		return true;
+	/* The dwz file is for dbgaddr2line, which looks here too. */
+	if (!add_file(view, &files.id, "debug", files.debuginfo, error) ||
+	    (files.alternate && files.alternate_id.size >= 2 &&
+	     !add_file(view, &files.alternate_id, "debug", files.alternate, error)))
+		return false;
+	g_autofree char *executable = files.has_dwarf ? stand_in_for(locator_cache(view->locator),
+	                                                             &files.id, files.executable, error)
+	                                              : g_strdup(files.executable);
+	return executable && add_file(view, &files.id, "elf", executable, error);
+}
+
+/* Links to whatever `real` has and `view` lacks, descending only where both have a folder. */
+static bool show_through(const char *view, const char *real, GError **error)
+{
+	g_autoptr(GDir) listing = g_dir_open(real, 0, NULL);
+	for (const char *name; listing && (name = g_dir_read_name(listing));) {
+		g_autofree char *ours = g_build_filename(view, name, NULL);
+		g_autofree char *theirs = g_build_filename(real, name, NULL);
+		struct stat status;
+		bool is_folder = lstat(ours, &status) == 0 && S_ISDIR(status.st_mode);
+		if (!(is_folder ? show_through(ours, theirs, error) : link_file(view, name, theirs, error)))
+			return false;
+	}
+	return true;
+}
+
+bool perf_view_make(const char *root, const Needs *needs, const Locator *locator, GError **error)
+{
+	g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func(g_free);
+	View view = {root, locator, targets};
+	if (mkdir(root, 0700) != 0)
+		return fail_errno(error, "cannot make %s", root);
+	for (size_t i = 0; i < needs->list.count; i++) {
+		const ObjectQuery *query = &needs->list.items[i].query;
+		if (query->kind == OBJECT_ELF && !add_object(&view, query, error))
+			return false;
+	}
+	/* Storing one stand-in may have evicted another. */
+	for (size_t i = 0; i < targets->len; i++) {
+		if (access(targets->pdata[i], F_OK) != 0)
+			return fail(error, DBG_ERROR_FAILED,
+			            "the recording's files do not fit in the cache: raise --max-size");
+	}
+	g_autofree char *real = perf_cache_default_root();
+	return show_through(root, real, error);
+}
