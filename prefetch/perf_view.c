@@ -33,22 +33,31 @@ static bool add_file(View *view, const BuildId *id, const char *name, const char
 	return link_file(parent, link_name, folder, error) && link_file(folder, name, target, error);
 }
 
+static char *file_for_perf(const View *view, const ObjectFiles *files, const char *path,
+                           GError **error)
+{
+	return files->has_dwarf ? stand_in_for(locator_cache(view->locator), &files->id, path, error)
+	                        : g_strdup(path);
+}
+
 static bool add_object(View *view, const ObjectQuery *query, GError **error)
 {
 	g_auto(ObjectFiles) files = {0};
 	locator_find(view->locator, query, &files);
-	/* perf crashes on a debug file without its executable, and finds the recorded path itself. */
-	if (files.id.size < 2 || !files.executable || !files.debuginfo ||
-	    g_strcmp0(files.debuginfo, query->path) == 0)
+	/* perf crashes on a debug file without its executable. */
+	if (files.id.size < 2 || !files.executable || !files.debuginfo)
 		return true;
+	g_autofree char *debuginfo = file_for_perf(view, &files, files.debuginfo, error);
+	if (!debuginfo)
+		return false;
+	if (g_strcmp0(debuginfo, query->path) == 0)
+		return true; /* perf looks there itself */
 	/* The dwz file is for dbgaddr2line, which looks here too. */
-	if (!add_file(view, &files.id, "debug", files.debuginfo, error) ||
+	if (!add_file(view, &files.id, "debug", debuginfo, error) ||
 	    (files.alternate && files.alternate_id.size >= 2 &&
 	     !add_file(view, &files.alternate_id, "debug", files.alternate, error)))
 		return false;
-	g_autofree char *executable = files.has_dwarf ? stand_in_for(locator_cache(view->locator),
-	                                                             &files.id, files.executable, error)
-	                                              : g_strdup(files.executable);
+	g_autofree char *executable = file_for_perf(view, &files, files.executable, error);
 	return executable && add_file(view, &files.id, "elf", executable, error);
 }
 

@@ -22,7 +22,8 @@ static bool names_section(const ElfFile *file, const char *name)
 	((is_wide) ? SET_AS(Elf64_##type, __VA_ARGS__) : SET_AS(Elf32_##type, __VA_ARGS__))
 
 /* The name and a new section table follow the old contents. The table of names is stretched to
- * reach the name, so nothing else moves. */
+ * reach the name, so nothing else moves. The section is inactive (SHT_NULL), so readers of DWARF
+ * pass it by. */
 static bool store_copy(Cache *cache, const BuildId *id, const char *name, const ElfFile *file,
                        GError **error)
 {
@@ -45,7 +46,6 @@ static bool store_copy(Cache *cache, const BuildId *id, const char *name, const 
 	SET(is_wide, Shdr, table + old->e_shstrndx * entry_size, sh_size,
 	    table_offset - names.sh_offset);
 	SET(is_wide, Shdr, table + table_size, sh_name, size - names.sh_offset);
-	SET(is_wide, Shdr, table + table_size, sh_type, SHT_PROGBITS);
 
 	size_t header_size = gelf_fsize(file->elf, ELF_T_EHDR, 1, EV_CURRENT);
 	g_autofree char *header = g_memdup2(bytes, header_size);
@@ -59,19 +59,19 @@ static bool store_copy(Cache *cache, const BuildId *id, const char *name, const 
 	return cache_store_derived(cache, INDEX_VERSION, id, name, parts, G_N_ELEMENTS(parts), error);
 }
 
-char *stand_in_for(Cache *cache, const BuildId *id, const char *executable, GError **error)
+char *stand_in_for(Cache *cache, const BuildId *id, const char *original, GError **error)
 {
-	g_autoptr(ElfFile) file = elf_file_open(executable);
+	g_autoptr(ElfFile) file = elf_file_open(original);
 	size_t size;
 	if (!names_section(file, ".symtab") || names_section(file, LINES_SECTION) ||
 	    !elf_rawfile(file->elf, &size))
-		return g_strdup(executable);
+		return g_strdup(original);
 
 	g_autofree char *name = g_strdup_printf("stand-in-%zu", size);
 	g_autofree char *path = cache_derived_path(cache, INDEX_VERSION, id, name);
 	g_autoptr(ElfFile) stored = elf_file_open(path);
 	if (!names_section(stored, LINES_SECTION) && !store_copy(cache, id, name, file, error)) {
-		g_prefix_error(error, "cannot copy %s: ", executable);
+		g_prefix_error(error, "cannot copy %s: ", original);
 		return NULL;
 	}
 	return g_steal_pointer(&path);

@@ -12,6 +12,7 @@ from support import frames, workloads
 from support.sandbox import BUILD, Argument, Sandbox
 
 PYTHON = Path("/usr/bin/python3.11")
+RUN = ("dbgproxy", "run", "--offline", "--")
 
 
 def time_alone(box: Sandbox) -> None:
@@ -36,12 +37,24 @@ def time_alone(box: Sandbox) -> None:
     print_table("8,000 scattered addresses of python3.11", ["Program", "Time and memory"], rows)
 
 
+def keep_perfs_setting(box: Sandbox, folder: Path, script: Sequence[Argument]) -> None:
+    """Copies the config and the build-id cache that `dbgproxy run` gives this command."""
+    copier = folder / "perf"
+    copier.write_text(
+        '#!/bin/sh\nscratch=$(dirname "$PERF_CONFIG")\n'
+        f'cp -rL "$scratch/buildid" {folder} && sed "s|$scratch|{folder}|" "$PERF_CONFIG"\n'
+    )
+    copier.chmod(0o755)
+    (folder / "config").write_text(box.run(*RUN, copier, *script[1:]).stdout)
+    copier.unlink()
+
+
 def replaying(box: Sandbox, script: Sequence[Argument]) -> dict[str, str]:
     """An environment in which this command's addr2line only repeats dbgaddr2line's answers."""
     folder = box.folder / "replay"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    (folder / "config").write_text("[core]\naddr2line-timeout=0\n[addr2line]\nstyle=addr2line\n")
+    keep_perfs_setting(box, folder, script)
     env = {"PATH": f"{folder}:{box.env['PATH']}", "PERF_CONFIG": str(folder / "config")}
     shim = folder / "addr2line"
     shim.write_text('#!/bin/sh\ndbgaddr2line "$@" | tee "$(echo "$2" | tr / _)"\n')
@@ -49,19 +62,23 @@ def replaying(box: Sandbox, script: Sequence[Argument]) -> dict[str, str]:
     box.run(*script, env=env)
     shim.unlink()
     box.compile("replay_addr2line.c", str(shim), "-D_GNU_SOURCE", "-static")
+    os.sync()
     return env
 
 
-def compare_under_perf(box: Sandbox, script: Sequence[Argument]) -> list[str]:
-    helped = ("dbgproxy", "run", "--offline", "--addr2line", "--", *script)
-    printed = box.run(*helped).stdout
+def compare_under_perf(box: Sandbox, script: Sequence[Argument], expected: int) -> list[str]:
+    """`expected` is dbgreport's number of inlined frames; perf ends some stacks sooner."""
+    printed = box.run(*RUN, *script).stdout
+    inlined = printed.count("(inlined)")
+    assert inlined > expected / 2, f"{script}: {inlined} inlined frames, not {expected}"
     replay = replaying(box, script)
-    assert "(inlined)" in printed and box.run(*script, env=replay).stdout == printed
+    assert box.run(*script, env=replay).stdout == printed
     # In turns, since the differences are small and the machine's speed drifts.
-    cases = [((*script, "--no-inline"), None), (helped, None), (script, replay)]
+    cases = [((*script, "--no-inline"), None), ((*RUN, *script), None), (script, replay)]
     turns = [[measure(box, *c, env=env, runs=1).seconds for c, env in cases] for _ in range(RUNS)]
     plain, *others = (float(statistics.median(times)) for times in zip(*turns))
-    return [f"{plain:.2f} s", *(f"{time:.2f} s, {time / plain - 1:+.0%}" for time in others)]
+    added = (f"{time:.2f} s, {time / plain - 1:+.0%}" for time in others)
+    return [f"{inlined:,}", f"{plain:.2f} s", *added, str(measure(box, *script, runs=1))]
 
 
 def time_under_perf(box: Sandbox) -> None:
@@ -71,12 +88,13 @@ def time_under_perf(box: Sandbox) -> None:
             continue
         recording = workload.record(box)
         box.run("dbgprefetch", "--offline", recording)
-        os.sync()
+        expected = box.run("dbgreport", "--format=script", recording).stdout.count("(inlined)")
         for perf in ("perf", "perf-trixie", "perf-sid"):
             if have(box, perf):
-                times = compare_under_perf(box, (perf, "script", "-i", recording))
+                times = compare_under_perf(box, (perf, "script", "-i", recording), expected)
                 rows.append([workload.name, perf, *times])
-    header = ["Workload", "perf", "--no-inline", "With dbgaddr2line", "The floor: answers replayed"]
+    header = ["Workload", "perf", "Inlined frames", "--no-inline", "With dbgaddr2line"]
+    header += ["The floor: answers replayed", "perf alone"]
     print_table("perf script with a warm cache", header, rows)
 
 

@@ -78,6 +78,13 @@ def test_perf_sees_the_debug_files_that_we_have(box: Sandbox, perf: str, strip: 
 
 
 @EVERY_PERF
+def test_dwarf_in_zdebug_sections_is_used(box: Sandbox, perf: str) -> None:
+    require(box, perf)
+    box.record(box.compile("inlines.c", "app", "-gz=zlib-gnu"), 50)
+    assert "mix" in box.run(*OFFLINE, perf, "script").stdout
+
+
+@EVERY_PERF
 def test_inlines_leave_the_real_frames_as_they_are(box: Sandbox, perf: str) -> None:
     """DWARF has other names than the symbol table for clones, and for libc's aliases."""
     require(box, perf)
