@@ -84,7 +84,8 @@ bool perf_view_make(const char *root, const Needs *needs, const Locator *locator
 		return fail_errno(error, "cannot make %s", root);
 	for (size_t i = 0; i < needs->list.count; i++) {
 		const ObjectQuery *query = &needs->list.items[i].query;
-		if (query->kind == OBJECT_ELF && !add_object(&view, query, error))
+		bool is_linkable = query->kind == OBJECT_ELF || query->kind == OBJECT_KERNEL_MODULE;
+		if (is_linkable && !add_object(&view, query, error))
 			return false;
 	}
 	/* Storing one stand-in may have evicted another. */

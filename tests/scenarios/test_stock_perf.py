@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.perf_writer import PerfData
 from support.prerequisites import require
 from support.sandbox import BUILD, Sandbox
 from support.upstream import Upstream, wait_until
@@ -82,6 +83,25 @@ def test_dwarf_in_zdebug_sections_is_used(box: Sandbox, perf: str) -> None:
     require(box, perf)
     box.record(box.compile("inlines.c", "app", "-gz=zlib-gnu"), 50)
     assert "mix" in box.run(*OFFLINE, perf, "script").stdout
+
+
+@pytest.mark.full
+def test_a_modules_debug_file_is_used(box: Sandbox) -> None:
+    """Older perfs expand no inlines in the kernel's call chains."""
+    require(box, "perf-sid")
+    part = box.compile("inlines.c", "part.o", "-c", "-fno-reorder-functions")
+    module, start = box.folder / "my-mod.ko", 0xFFFFFFFFC0400000
+    box.run("ld", "-r", "--build-id", part, "-o", module)
+    box.run("objcopy", "--only-keep-debug", module, "module.dbg")
+    box.run("strip", "--strip-debug", module)
+    box.run("dbgcache", "import", "module.dbg")
+    data = PerfData()
+    data.kernel(build_id="ab" * 20)
+    data.module(start, 0x2000, str(module), box.build_id(module))
+    for address in range(start, start + 64, 4):
+        data.sample(7, address, kernel=[address])
+    data.write(box.folder / "perf.data")
+    assert "mix" in box.run(*OFFLINE, "perf-sid", "script").stdout
 
 
 @EVERY_PERF
