@@ -16,14 +16,19 @@ static void append_number(GString *out, const char *before, uint32_t number, con
 	g_string_append(g_string_append(g_string_append(out, before), first), after);
 }
 
-/* DWARF names a clone after its original, but has no mangled name for a static C++ function. */
+static bool is_mangled(const char *name)
+{
+	return g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R");
+}
+
+/* DWARF names a clone after its original, but outside C it often lacks the linker's name. */
 static const char *outermost_name(const Layout *layout, const Resolution *resolution)
 {
 	const char *symbol = vector_last(&resolution->frames).name, *dwarf = resolution->dwarf_name;
-	if (!dwarf || layout->for_perf ||
-	    (g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(dwarf, "_Z")))
+	if (!dwarf || layout->for_perf)
 		return symbol;
-	return dwarf;
+	bool is_linkers = is_mangled(dwarf) || !(is_mangled(symbol) || strpbrk(dwarf, ":."));
+	return is_linkers ? dwarf : symbol;
 }
 
 static void append_name(const Layout *layout, const char *name, GString *out)

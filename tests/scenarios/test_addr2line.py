@@ -37,6 +37,13 @@ def test_reads_compressed_sections(box: Sandbox, method: str) -> None:
     assert box.run("dbgaddr2line", *arguments).stdout == expected
 
 
+def test_a_function_has_the_linkers_name_not_its_scopes(box: Sandbox) -> None:
+    (box.folder / "scoped.cc").write_text('namespace n { extern "C" int f(int x) { return x; } }')
+    box.run("g++", "-g", "-shared", "scoped.cc", "-o", "scoped.so")
+    address = hex(frames.symbol_addresses(box, box.folder / "scoped.so")["f"])
+    assert box.run("dbgaddr2line", "-f", "-e", "scoped.so", address).stdout.startswith("f\n")
+
+
 def test_takes_offsets_into_a_section(box: Sandbox) -> None:
     box.compile("inlines.c", "part.o", "-c")
     arguments = ("-fi", "-e", "part.o", "-j", ".text.startup", "0", "4", "4000")
