@@ -67,7 +67,7 @@ static bool add_object(Export *export, const ObjectQuery *query)
 	 * replace that one. */
 	if (files.symbol_list)
 		add_by_path(export, query, "", files.symbol_list);
-	else if (files.matched_by_path)
+	else if (files.matched_by_path || files.id.size > query->id.size)
 		add_by_path(export, query, "", files.executable ? files.executable : files.debuginfo);
 	if (query->kind == OBJECT_KERNEL)
 		add_artifact(export, &files.id, ARTIFACT_KALLSYMS, query->path, files.symbol_list);

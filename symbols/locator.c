@@ -321,6 +321,14 @@ static void find_with_id(Search *search)
 			offer(search, path_in_process(query));
 	}
 	offer_by_id(search, offer_copies);
+	/* perf records 20 bytes of a longer id, and files are kept under the whole of it. */
+	if (!search->files->executable)
+		offer(search, search_stored_path(search, ""));
+	if (search->files->id.size > search->id.size) {
+		search->id = search->files->id;
+		offer_by_id(search, offer_installed);
+		offer_by_id(search, offer_copies);
+	}
 	if (replaced && !search->files->executable)
 		search_complain(search, "the file here is another build than the one that ran");
 }

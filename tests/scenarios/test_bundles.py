@@ -47,6 +47,13 @@ def app_without_id(box: Sandbox) -> Path:
     return app
 
 
+def app_with_a_long_id(box: Sandbox) -> Path:
+    """perf records only the first 20 bytes."""
+    app = box.compile("inlines.c", "app", f"-Wl,--build-id=0x{'5a' * 32}")
+    box.run("dbgcache", "import", box.split_debug(app))
+    return app
+
+
 def split_app(box: Sandbox, version: int) -> Path:
     """Its second unit is the one that runs, so that the bases in its skeleton are not zero."""
     flags = ("-c", "-gsplit-dwarf", f"-gdwarf-{version}")
@@ -59,6 +66,7 @@ def split_app(box: Sandbox, version: int) -> Path:
 APPS: dict[str, Callable[[Sandbox], Path]] = {
     "dwz": dwz_app,
     "no id": app_without_id,
+    "long id": app_with_a_long_id,
     "no ids recorded": dwz_app,
     "threads": dwz_app,
     "split DWARF 4": lambda box: split_app(box, 4),
