@@ -2,6 +2,7 @@
  * through the relative link ROOT/.build-id/ab/cdef. */
 #include "cache/perf_cache.h"
 
+#include "base/elf_identity.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cache/draft.h"
@@ -112,6 +113,35 @@ static bool note_addition(Filling *filling, const char *path, GError **error)
 	return true;
 }
 
+/* The path in a line of the journal; NULL unless the file that was added is still there. */
+static char *surviving_addition(const char *line, struct stat *status)
+{
+	char *rest;
+	ino_t inode = g_ascii_strtoull(line, &rest, 10);
+	char *path = g_uri_unescape_string(rest + (*rest == ' '), NULL);
+	if (path && (lstat(path, status) != 0 || status->st_ino != inode))
+		g_clear_pointer(&path, g_free);
+	return path;
+}
+
+static char **read_journal(const char *journal)
+{
+	g_autofree char *text = NULL;
+	return g_strsplit(g_file_get_contents(journal, &text, NULL, NULL) ? text : "", "\n", -1);
+}
+
+static bool was_added(const Filling *filling, const char *path)
+{
+	g_auto(GStrv) lines = read_journal(filling->journal);
+	for (char **line = lines; *line; line++) {
+		struct stat status;
+		g_autofree char *added = surviving_addition(*line, &status);
+		if (g_strcmp0(added, path) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* Follows perf's link, or makes it. The path comes from a recording, so it is kept under the root.
  */
 static bool find_folder(Filling *filling, const char *root, const char *recorded_path,
@@ -153,17 +183,58 @@ static bool copy_file(const char *source, const char *path)
 	return false;
 }
 
+/* Copies of one build that differ do so in size. */
+static bool is_copy_of(const char *path, const char *source)
+{
+	struct stat ours, theirs;
+	return stat(path, &theirs) == 0 && stat(source, &ours) == 0 && ours.st_size == theirs.st_size;
+}
+
 /* A file outside our cache is copied: `cp` or a linker may rewrite it in place, and perf would then
  * take the new program for the old. */
 static bool add_file(Filling *filling, const Cache *cache, const char *name, const char *source,
                      GError **error)
 {
 	g_autofree char *path = g_build_filename(filling->folder, name, NULL);
-	if (!source || access(path, F_OK) == 0)
+	if (!source || is_copy_of(path, source))
+		return true;
+	/* A cached file changes only for a better one. */
+	if (cache_holds_path(cache, source) && was_added(filling, path))
+		unlink(path);
+	if (access(path, F_OK) == 0)
 		return true;
 	if ((cache_holds_path(cache, source) && link(source, path) == 0) || copy_file(source, path))
 		return note_addition(filling, path, error);
 	return errno == EEXIST || fail_errno(error, "cannot add %s to perf's cache", path);
+}
+
+bool perf_cache_link_for_binutils(const char *folder, char **made, GError **error)
+{
+	g_autofree char *program = g_build_filename(folder, "elf", NULL);
+	AUTO_CLOSE int fd = file_open_regular(program, NULL, NULL);
+	ElfIdentity identity;
+	if (fd < 0 || !elf_identity_read(&identity, fd, NULL) || !identity.debuglink[0])
+		return true;
+	g_autofree char *parent = g_build_filename(folder, ".debug", NULL);
+	g_autofree char *link = g_build_filename(parent, identity.debuglink, NULL);
+	if (g_mkdir_with_parents(parent, 0755) != 0 || symlink("../debug", link) != 0)
+		return errno == EEXIST || fail_errno(error, "cannot make %s", link);
+	if (made)
+		*made = g_steal_pointer(&link);
+	return true;
+}
+
+static bool add_debug_file(Filling *filling, const Cache *cache, const char *source, GError **error)
+{
+	g_autofree char *program = g_build_filename(filling->folder, "elf", NULL);
+	g_autofree char *path = g_build_filename(filling->folder, "debug", NULL);
+	if (!source || is_copy_of(program, source))
+		return true;
+	g_autofree char *link = NULL;
+	if (!add_file(filling, cache, "debug", source, error) ||
+	    (was_added(filling, path) && !perf_cache_link_for_binutils(filling->folder, &link, error)))
+		return false;
+	return !link || note_addition(filling, link, error);
 }
 
 static const char *own_file(const Cache *cache, const PerfCacheObject *object)
@@ -187,7 +258,7 @@ bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *objec
 		program = object->debuginfo;
 	if (object->is_kernel && cache_holds_path(cache, object->kallsyms))
 		kallsyms = object->kallsyms;
-	if (!object->is_kernel && !is_vdso && g_strcmp0(object->debuginfo, program) != 0)
+	if (!object->is_kernel && !is_vdso)
 		debug = object->debuginfo;
 	const char *owner = own_file(cache, object);
 	if (!owner || object->id.size < 2 || (!program && !kallsyms))
@@ -205,7 +276,7 @@ bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *objec
 	const char *recorded_path = object->is_kernel ? "[kernel.kallsyms]" : object->recorded_path;
 	bool done = find_folder(&filling, absolute, recorded_path, id, error) &&
 	            add_file(&filling, cache, is_vdso ? "vdso" : "elf", program, error) &&
-	            add_file(&filling, cache, "debug", debug, error) &&
+	            add_debug_file(&filling, cache, debug, error) &&
 	            add_file(&filling, cache, "kallsyms", kallsyms, error);
 	*added = filling.added;
 	return done;
@@ -219,33 +290,44 @@ static void remove_empty_parents(const char *path)
 		remove_empty_parents(folder);
 }
 
-static void withdraw_line(const char *line)
+static bool has_neighbour(const char *path, const char *name)
 {
-	char *rest;
-	ino_t inode = g_ascii_strtoull(line, &rest, 10);
-	g_autofree char *path = g_uri_unescape_string(rest + (*rest == ' '), NULL);
-	struct stat status;
-	if (!path || lstat(path, &status) != 0 || status.st_ino != inode)
-		return;
-	/* A link that still leads somewhere serves files that perf has added since; and a debug file
-	 * of perf's own must not be left without its executable. */
 	g_autofree char *folder = g_path_get_dirname(path);
-	g_autofree char *debug = g_build_filename(folder, "debug", NULL);
-	if (S_ISLNK(status.st_mode) ? access(path, F_OK) == 0
-	                            : g_str_has_suffix(path, "/elf") && access(debug, F_OK) == 0)
-		return;
-	if (unlink(path) == 0)
-		remove_empty_parents(path);
+	g_autofree char *neighbour = g_build_filename(folder, name, NULL);
+	return access(neighbour, F_OK) == 0;
+}
+
+/* A link that still leads somewhere serves files that perf has added since. An executable may have
+ * become perf's too: its own debug file must not be left alone, and where it has written `probes`
+ * it has recorded the program, and would have saved a copy but for ours. */
+static bool perf_relies_on(const char *path, const struct stat *status)
+{
+	if (S_ISLNK(status->st_mode))
+		return access(path, F_OK) == 0;
+	return g_str_has_suffix(path, "/elf") &&
+	       (has_neighbour(path, "debug") || has_neighbour(path, "probes"));
+}
+
+static bool withdraw_line(const char *line)
+{
+	struct stat status;
+	g_autofree char *path = surviving_addition(line, &status);
+	if (!path || perf_relies_on(path, &status) || unlink(path) != 0)
+		return false;
+	remove_empty_parents(path);
+	return true;
 }
 
 void perf_cache_withdraw(const char *entry_folder)
 {
 	g_autofree char *journal = g_build_filename(entry_folder, PERF_LINKS_FILE, NULL);
-	g_autofree char *text = NULL;
-	if (!g_file_get_contents(journal, &text, NULL, NULL))
-		return;
-	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-	for (size_t i = g_strv_length(lines); i-- > 0;)
-		withdraw_line(lines[i]);
-	unlink(journal);
+	g_auto(GStrv) lines = read_journal(journal);
+	/* Each removal may free another addition to go. */
+	for (bool removed = true; removed;) {
+		removed = false;
+		for (char **line = lines; *line; line++)
+			removed |= withdraw_line(*line);
+	}
+	if (lines[0])
+		unlink(journal);
 }

@@ -1,7 +1,7 @@
 /* Fills perf's build-id cache, so that stock perf finds what was fetched.
  *
- * Files are hard-linked or copied, and nothing is overwritten. What was added is listed beside the
- * cached files, and goes when they do. */
+ * Files are hard-linked or copied, and nothing of perf's is overwritten. What was added is listed
+ * beside the cached files, and goes when they do. */
 #pragma once
 
 #include "cache/cache.h"
@@ -20,6 +20,11 @@ typedef struct {
  * choice. `added` receives whether anything was. */
 bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *object, bool *added,
                     GError **error);
+
+/* perf runs objdump and addr2line on the `elf` in an id's folder, and they look for its debug file
+ * by its debuglink. This makes that lead to `debug`. `made`, if not NULL, receives a new link's
+ * path. */
+bool perf_cache_link_for_binutils(const char *folder, char **made, GError **error);
 
 /* The config files that perf would read, joined so that later lines win. */
 char *perf_config_text(void);

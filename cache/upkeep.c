@@ -183,3 +183,18 @@ char *entry_familiar_name(const Entry *entry)
 	}
 	return NULL;
 }
+
+void cache_name_file(Cache *cache, const char *path, const char *name)
+{
+	if (!name || !cache_holds_path(cache, path))
+		return;
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autoptr(CacheLock) lock = entry_lock(cache, folder, NULL);
+	g_auto(FileInfo) info;
+	file_info_read(&info, path);
+	if (!lock || (info.name && !strstr(info.name, "/.build-id/")) || access(path, F_OK) != 0)
+		return;
+	g_free(info.name);
+	info.name = g_strdup(name);
+	file_info_write(&info, path, NULL);
+}

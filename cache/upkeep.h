@@ -28,3 +28,7 @@ bool cache_forget(Cache *cache, const char *name, bool even_pinned, Forgotten *c
 
 /* What people know an entry by; NULL if nothing says. */
 char *entry_familiar_name(const Entry *entry);
+
+/* Gives a cached file a name to be listed by, unless it has one that says more than its id. Does
+ * nothing for other paths, or for NULL. */
+void cache_name_file(Cache *cache, const char *path, const char *name);

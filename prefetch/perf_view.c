@@ -58,7 +58,9 @@ static bool add_object(View *view, const ObjectQuery *query, GError **error)
 	     !add_file(view, &files.alternate_id, "debug", files.alternate, error)))
 		return false;
 	g_autofree char *executable = file_for_perf(view, &files, files.executable, error);
-	return executable && add_file(view, &files.id, "elf", executable, error);
+	g_autofree char *folder = perf_cache_link(view->root, &files.id);
+	return executable && add_file(view, &files.id, "elf", executable, error) &&
+	       perf_cache_link_for_binutils(folder, NULL, error);
 }
 
 /* Links to whatever `real` has and `view` lacks, descending only where both have a folder. */

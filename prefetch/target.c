@@ -1,6 +1,8 @@
 #include "prefetch/target.h"
 
+#include "base/file.h"
 #include "cache/perf_cache.h"
+#include "cache/upkeep.h"
 #include "symbols/object.h"
 
 void target_done(Target *target)
@@ -82,6 +84,34 @@ static void offer_to_perf(Target *target, Cache *cache, const char *perf_root)
 		target->note = g_strdup_printf("not added to perf's cache: %s", error->message);
 }
 
+/* libdebuginfod deletes what has gone unused for a week, and perf does not look there. A file that
+ * cannot be copied still serves meanwhile. */
+static bool keep_if_clients(Cache *cache, const BuildId *id, ArtifactKind kind, const char *path)
+{
+	g_autofree char *client_cache = cache_client_folder();
+	g_autofree char *clients =
+	    g_build_filename(client_cache, build_id_hex(id).text, artifact_kind_name(kind), NULL);
+	if (g_strcmp0(path, clients) != 0)
+		return false;
+	AUTO_CLOSE int fd = file_open_regular(path, NULL, NULL);
+	g_autoptr(Draft) draft = fd < 0 ? NULL : draft_new(cache, path, NULL);
+	return draft && copy_contents(fd, draft_fd(draft)) &&
+	       draft_publish(draft, &(CacheKey){*id, kind, NULL}, &(PublishOptions){0}, NULL);
+}
+
+static void keep_and_name_files(Target *target, const Locator *locator)
+{
+	Cache *cache = locator_cache(locator);
+	ObjectFiles *files = &target->files;
+	int kept = keep_if_clients(cache, &files->id, ARTIFACT_DEBUGINFO, files->debuginfo) +
+	           keep_if_clients(cache, &files->id, ARTIFACT_EXECUTABLE, files->executable) +
+	           keep_if_clients(cache, &files->alternate_id, ARTIFACT_DEBUGINFO, files->alternate);
+	if (kept)
+		target_examine(target, locator);
+	cache_name_file(cache, files->debuginfo, target->query.path);
+	cache_name_file(cache, files->executable, target->query.path);
+}
+
 void target_make_ready(Target *target, const Locator *locator, const char *perf_root)
 {
 	/* A JIT map may still be growing, so its index is not kept. */
@@ -89,6 +119,7 @@ void target_make_ready(Target *target, const Locator *locator, const char *perf_
 		target->note = g_strdup(target->files.problem);
 		return;
 	}
+	keep_and_name_files(target, locator);
 	g_autoptr(Object) object = object_open(locator, &target->query);
 	object_prepare(object, INDEX_FRAMES | INDEX_LINES);
 	object_wait(object, INDEX_FRAMES | INDEX_LINES);
