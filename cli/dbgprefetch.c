@@ -41,11 +41,6 @@ static void run_done(Run *run)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_done)
 
-static void show_reading(const RecordingInfo *info)
-{
-	progress_show(info->bytes_read, info->bytes_total, "reading %s", info->path);
-}
-
 static bool read_inputs(Run *run, GError **error)
 {
 	const PrefetchCommand *command = run->command;
@@ -55,7 +50,7 @@ static bool read_inputs(Run *run, GError **error)
 			return false;
 		g_ptr_array_add(run->id_lists, list);
 	}
-	const NeedsOptions options = {.all = command->all, .progress = show_reading};
+	const NeedsOptions options = {.all = command->all, .progress = summary_show_reading};
 	for (size_t i = 0; i < command->recordings->len; i++) {
 		Needs *needs = needs_read(command->recordings->pdata[i], &options, error);
 		progress_stop();

@@ -47,6 +47,11 @@ static void show_downloads(const PrefetchProgress *progress, Fetcher *fetcher)
 	              received, to_come ? " of " : "", to_come ? known : "");
 }
 
+void summary_show_reading(const RecordingInfo *info)
+{
+	progress_show(info->bytes_read, info->bytes_total, "reading %s", info->path);
+}
+
 void summary_show_progress(const Prefetch *prefetch, Fetcher *fetcher)
 {
 	if (!progress_is_wanted())

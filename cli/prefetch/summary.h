@@ -4,6 +4,7 @@
 #include "cli/settings.h"
 #include "prefetch/prefetch.h"
 
+void summary_show_reading(const RecordingInfo *info);
 void summary_show_progress(const Prefetch *prefetch, Fetcher *fetcher);
 
 typedef struct {

@@ -69,7 +69,9 @@ bool perf_symbols_prepare(const char *recording, const char *view, const ServerO
                           const sigset_t *ending)
 {
 	/* If it cannot be read, perf either can or will say why not. */
-	g_autoptr(Needs) needs = needs_read(recording, &(NeedsOptions){0}, NULL);
+	g_autoptr(Needs) needs =
+	    needs_read(recording, &(NeedsOptions){.progress = summary_show_reading}, NULL);
+	progress_stop();
 	if (!needs)
 		return false;
 	g_autoptr(Locator) locator = locator_new(&(LocatorOptions){.cache = options->cache});

@@ -93,6 +93,7 @@ def time_reading(box: Sandbox) -> None:
     ours = measure(box, "dbgprefetch", "--list", large)
     listed = box.run("dbgprefetch", "--list", large).stdout
     rows = [["dbgprefetch --list", ours, ""]]
+    rows.append(["with --all", measure(box, "dbgprefetch", "--list", "--all", large), ""])
     for perf in ("perf", "perf-sid"):
         if have(box, perf):
             command = (perf, "buildid-list", "-H", "-i", str(large))
