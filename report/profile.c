@@ -49,7 +49,7 @@ typedef struct {
 	VECTOR(ProfileSample) samples;
 	FlatTable thread_numbers;
 	/* Most stacks have one callee, which is found without hashing. */
-	IdList first_callees; /* by caller plus one, which makes PROFILE_NONE 0 */
+	NumberList first_callees; /* by caller plus one, which makes PROFILE_NONE 0 */
 	FlatTable other_stacks;
 	Path recent[RECENT_STACKS];
 	DumpSize dump_size;
@@ -166,7 +166,7 @@ static inline uint32_t intern_node(Pipeline *pipeline, Stack node)
 {
 	Profile *profile = &pipeline->public;
 	uint32_t fresh = profile->stacks.count;
-	uint32_t *first = id_list_slot(&pipeline->first_callees, (uint32_t)(node.caller + 1));
+	uint32_t *first = number_list_slot(&pipeline->first_callees, (uint32_t)(node.caller + 1));
 	uint32_t stack = *first;
 	if (stack == PROFILE_NONE)
 		stack = *first = fresh;

@@ -16,10 +16,10 @@
 
 #define PROFILE_NONE UINT32_MAX
 
-typedef VECTOR(uint32_t) IdList;
+typedef VECTOR(uint32_t) NumberList;
 
 /* The slot for `index` in a table that grows on demand, where new slots hold PROFILE_NONE. */
-static inline uint32_t *id_list_slot(IdList *list, size_t index)
+static inline uint32_t *number_list_slot(NumberList *list, size_t index)
 {
 	while (list->count <= index)
 		vector_push(list, PROFILE_NONE);

@@ -52,7 +52,7 @@ static inline uint32_t copy_of(const Branches *branches, uint32_t node)
 /* Copies the frames from the outermost to `node`, as far as they are not copied yet. */
 static uint32_t copy_path(Branches *branches, uint32_t node)
 {
-	IdList *missing = &branches->unvisited;
+	NumberList *missing = &branches->unvisited;
 	for (; !is_group(branches, node) && copy_of(branches, node) == PROFILE_NONE;
 	     node = node_at(branches, node)->parent)
 		vector_push(missing, node);

@@ -37,9 +37,9 @@ typedef struct {
 
 	/* Private. */
 	VECTOR(Member) members, unsorted;
-	IdList unvisited;
+	NumberList unvisited;
 	size_t tree_size;      /* nodes past this are copies: the paths of the row's own samples */
-	IdList originals;      /* by copy */
+	NumberList originals;  /* by copy */
 	uint32_t *node_slots;  /* by node: its copy, or its member. Stale unless that points back. */
 	uint32_t *frame_slots; /* by frame: its branch, likewise */
 } Branches;

@@ -12,10 +12,10 @@ typedef struct {
 	const Labeller *labeller;
 	FlatTable later_children; /* most nodes have one child, which is found without hashing */
 	Placement *placements;    /* by stack */
-	IdList unplaced;
-	IdList labels;       /* per location: a count, then its frames' labels, outermost first */
-	IdList label_starts; /* by location */
-	IdList sampled_labels;
+	NumberList unplaced;
+	NumberList labels;       /* per location: a count, then its frames' labels, outermost first */
+	NumberList label_starts; /* by location */
+	NumberList sampled_labels;
 } Builder;
 
 uint32_t call_tree_add(CallTree *tree, uint32_t parent, uint32_t label)
@@ -46,7 +46,7 @@ static uint32_t find_child(Builder *builder, uint32_t parent, uint32_t label)
 
 static const uint32_t *location_labels(Builder *builder, uint32_t location)
 {
-	uint32_t *start = id_list_slot(&builder->label_starts, location);
+	uint32_t *start = number_list_slot(&builder->label_starts, location);
 	if (*start == PROFILE_NONE) {
 		const Labeller *labeller = builder->labeller;
 		uint32_t count;
@@ -86,7 +86,7 @@ static uint32_t place_sum(Builder *builder, uint32_t node, const Sum *sum)
 		node = place_stack(builder, node, sum->stack);
 	if (labeller->sampled) {
 		uint32_t location = builder->profile->stacks.items[sum->stack].location;
-		uint32_t *label = id_list_slot(&builder->sampled_labels, location);
+		uint32_t *label = number_list_slot(&builder->sampled_labels, location);
 		if (*label == PROFILE_NONE)
 			*label = labeller->sampled(labeller->data, location);
 		node = find_child(builder, node, *label);
@@ -97,17 +97,17 @@ static uint32_t place_sum(Builder *builder, uint32_t node, const Sum *sum)
 
 /* Chains each group's sums, in order, from `firsts[group]` through `links`. Placing one group at a
  * time lets a stack remember a single node. */
-static void chain_groups(const Sums *sums, const Labeller *labeller, IdList *firsts,
+static void chain_groups(const Sums *sums, const Labeller *labeller, NumberList *firsts,
                          uint32_t *links)
 {
-	IdList groups = {0}, lasts = {0};
+	NumberList groups = {0}, lasts = {0};
 	for (uint32_t i = 0; i < sums->count; i++) {
 		uint32_t source = sums->items[i].source;
-		uint32_t *group = id_list_slot(&groups, source);
+		uint32_t *group = number_list_slot(&groups, source);
 		if (*group == PROFILE_NONE)
 			*group = labeller->group ? labeller->group(labeller->data, source) : 0;
-		uint32_t *last = id_list_slot(&lasts, *group);
-		*(*last == PROFILE_NONE ? id_list_slot(firsts, *group) : &links[*last]) = i;
+		uint32_t *last = number_list_slot(&lasts, *group);
+		*(*last == PROFILE_NONE ? number_list_slot(firsts, *group) : &links[*last]) = i;
 		*last = i;
 		links[i] = PROFILE_NONE;
 	}
@@ -124,8 +124,8 @@ void call_tree_build(CallTree *tree, Profile *profile, const Sums *sums, const L
 	call_tree_add(tree, PROFILE_NONE, 0);
 
 	/* Each sum's slot holds its link until it is placed. */
-	id_list_slot(&tree->ends, sums->count);
-	IdList firsts = {0};
+	number_list_slot(&tree->ends, sums->count);
+	NumberList firsts = {0};
 	chain_groups(sums, labeller, &firsts, tree->ends.items);
 	for (uint32_t group = 0; group < firsts.count; group++) {
 		uint32_t group_node = call_tree_add(tree, 0, group);

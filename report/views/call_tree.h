@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
 	VECTOR(CallNode) nodes;
-	IdList ends; /* for each sum, the node at which it ends */
+	NumberList ends; /* for each sum, the node at which it ends */
 } CallTree;
 
 /* Each is asked once about a source or a location. */

@@ -20,7 +20,7 @@ typedef struct {
 	struct libdeflate_compressor *compressor;
 	Interner strings;
 	FlatTable string_ids, ids_by_pointer, function_ids;
-	IdList columns; /* by event: the first of its two values */
+	NumberList columns; /* by event: the first of its two values */
 	size_t column_count;
 	bool *written_locations;
 	uint32_t program;       /* the module */
@@ -86,7 +86,8 @@ static void add_description(Encoder *encoder)
 {
 	const View *view = encoder->view;
 	for (size_t i = 0; i < view->shown.count; i++)
-		*id_list_slot(&encoder->columns, view_source(view, view->shown.items[i].source)->event) = 0;
+		*number_list_slot(&encoder->columns,
+		                  view_source(view, view->shown.items[i].source)->event) = 0;
 	uint32_t default_type = 0;
 	for (size_t event = 0; event < encoder->columns.count; event++) {
 		if (encoder->columns.items[event] == PROFILE_NONE)
@@ -229,7 +230,7 @@ static void label_thread(Encoder *encoder, ThreadLabels *labels, const Thread *t
 	labels->known = true;
 }
 
-static void list_locations(Encoder *encoder, uint32_t stack, IdList *ids)
+static void list_locations(Encoder *encoder, uint32_t stack, NumberList *ids)
 {
 	const Stack *stacks = encoder->view->profile->stacks.items;
 	for (ids->count = 0; stack != PROFILE_NONE; stack = stacks[stack].caller) {
@@ -246,7 +247,7 @@ static void add_samples(Encoder *encoder)
 	const View *view = encoder->view;
 	g_autofree uint64_t *values = g_new0(uint64_t, encoder->column_count);
 	g_autofree ThreadLabels *threads = g_new0(ThreadLabels, view->profile->threads.count + 1);
-	IdList ids = {0};
+	NumberList ids = {0};
 	for (size_t i = 0; i < view->shown.count && !view->output->failure; i++) {
 		const Sum *sum = &view->shown.items[i];
 		const Source *source = view_source(view, sum->source);

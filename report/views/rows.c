@@ -5,7 +5,7 @@
 typedef struct {
 	Rows *rows;
 	View *view;
-	IdList group_sources; /* an example of each group */
+	NumberList group_sources; /* an example of each group */
 	Interner module_names;
 	FlatTable values, tuples, groups, parts, frames, labels;
 } Builder;
@@ -146,7 +146,7 @@ typedef struct {
 	Rows *rows;
 	bool every_node; /* gets an entry, for the samples in which it is its row's innermost */
 	PartState *parts;
-	IdList enclosing_entries;
+	NumberList enclosing_entries;
 } Summer;
 
 static void enter_node(Summer *summer, PartState *part, uint32_t node, bool sampled)
@@ -192,7 +192,7 @@ static void sum_group(Summer *summer, uint32_t group_node, uint32_t source, uint
 			continue;
 		}
 		part->depth--;
-		IdList *enclosing = &summer->enclosing_entries;
+		NumberList *enclosing = &summer->enclosing_entries;
 		if (enclosing->count)
 			part->innermost_entry = enclosing->items[--enclosing->count];
 	}

@@ -111,7 +111,7 @@ bool selection_admits(Selection *selection, const ProfileSample *sample)
 {
 	const Recording *recording = selection->profile->recording;
 	const Filters *filters = selection->filters;
-	uint32_t *event = id_list_slot(&selection->events, sample->event);
+	uint32_t *event = number_list_slot(&selection->events, sample->event);
 	if (*event == PROFILE_NONE)
 		*event = passes(selection, BY_EVENT, recording_event(recording, sample->event)->name);
 	uint64_t time = sample->time;
@@ -129,7 +129,7 @@ bool selection_shows_function(Selection *selection, uint32_t function)
 {
 	if (!filters_functions(selection))
 		return true;
-	uint32_t *shown = id_list_slot(&selection->functions, function);
+	uint32_t *shown = number_list_slot(&selection->functions, function);
 	if (*shown == PROFILE_NONE) {
 		const char *name = selection->profile->functions.items[function].name;
 		*shown = passes(selection, BY_SYMBOL, name) && passes(selection, BY_SYMBOL_PART, name);
@@ -139,7 +139,7 @@ bool selection_shows_function(Selection *selection, uint32_t function)
 
 bool selection_shows_location(Selection *selection, uint32_t location)
 {
-	uint32_t *shown = id_list_slot(&selection->locations, location);
+	uint32_t *shown = number_list_slot(&selection->locations, location);
 	if (*shown == PROFILE_NONE) {
 		uint32_t count;
 		const Frame *frames = profile_frames(selection->profile, location, &count);
@@ -152,7 +152,7 @@ bool selection_shows_location(Selection *selection, uint32_t location)
 
 static bool has_shown_function(Selection *selection, uint32_t stack)
 {
-	IdList *shown = &selection->stacks;
+	NumberList *shown = &selection->stacks;
 	while (shown->count <= stack) {
 		Stack next = selection->profile->stacks.items[shown->count];
 		vector_push(shown, (next.caller != PROFILE_NONE && shown->items[next.caller]) ||
@@ -163,7 +163,7 @@ static bool has_shown_function(Selection *selection, uint32_t stack)
 
 static bool shows_thread(Selection *selection, uint32_t index)
 {
-	uint32_t *shown = id_list_slot(&selection->threads, index);
+	uint32_t *shown = number_list_slot(&selection->threads, index);
 	if (*shown == PROFILE_NONE) {
 		const Thread *thread = &selection->profile->threads.items[index];
 		*shown = passes(selection, BY_COMM, thread->comm) &&
@@ -177,7 +177,7 @@ static bool shows_sampled_module(Selection *selection, uint32_t stack)
 {
 	const Profile *profile = selection->profile;
 	uint32_t index = profile->locations.items[profile->stacks.items[stack].location].module;
-	uint32_t *shown = id_list_slot(&selection->modules, index);
+	uint32_t *shown = number_list_slot(&selection->modules, index);
 	if (*shown == PROFILE_NONE)
 		*shown = passes(selection, BY_DSO, profile->modules.items[index].name) ||
 		         passes(selection, BY_DSO, profile->modules.items[index].path);

@@ -39,7 +39,7 @@ typedef struct {
 	Profile *profile;
 	const Filters *filters;
 	/* What was decided, by index. */
-	IdList events, threads, modules, functions, locations, stacks;
+	NumberList events, threads, modules, functions, locations, stacks;
 } Selection;
 
 void selection_done(Selection *selection);

@@ -3,7 +3,7 @@
 static uint32_t find_source(Summary *summary, const Profile *profile, const ProfileSample *sample)
 {
 	int32_t cpu = summary->by_cpu ? sample->cpu : -1;
-	uint32_t *last = id_list_slot(&summary->last_sources, sample->thread);
+	uint32_t *last = number_list_slot(&summary->last_sources, sample->thread);
 	if (*last != PROFILE_NONE && summary->sources.items[*last].event == sample->event &&
 	    summary->sources.items[*last].cpu == cpu)
 		return *last;
@@ -22,7 +22,7 @@ static uint32_t find_source(Summary *summary, const Profile *profile, const Prof
 void summary_add(Summary *summary, const Profile *profile, const ProfileSample *sample)
 {
 	uint32_t source = find_source(summary, profile, sample);
-	uint32_t *first = id_list_slot(&summary->first_sums, sample->stack);
+	uint32_t *first = number_list_slot(&summary->first_sums, sample->stack);
 	uint32_t index = *first;
 	if (index == PROFILE_NONE)
 		index = *first = summary->sums.count;

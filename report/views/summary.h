@@ -51,8 +51,8 @@ typedef struct {
 	Sums sums; /* in the order first met */
 
 	/* Private. Most stacks have one source, and are found without hashing. */
-	IdList first_sums;
-	IdList last_sources; /* by thread */
+	NumberList first_sums;
+	NumberList last_sources; /* by thread */
 	FlatTable other_sums, source_ids, event_cpu_ids, threads_by_name;
 } Summary;
 
@@ -62,7 +62,7 @@ static inline void summary_prefetch(const Summary *summary, const ProfileSample 
                                     size_t count)
 {
 	const size_t ahead = 8;
-	const IdList *firsts = &summary->first_sums;
+	const NumberList *firsts = &summary->first_sums;
 	if (count <= 2 * ahead || MAX(samples[ahead].stack, samples[2 * ahead].stack) >= firsts->count)
 		return;
 	__builtin_prefetch(&firsts->items[samples[2 * ahead].stack]);
