@@ -74,7 +74,8 @@ def compare_under_perf(box: Sandbox, script: Sequence[Argument], expected: int) 
     replay = replaying(box, script)
     assert box.run(*script, env=replay).stdout == printed
     # In turns, since the differences are small and the machine's speed drifts.
-    cases = [((*script, "--no-inline"), None), ((*RUN, *script), None), (script, replay)]
+    # The baseline gets the same files, without which perf 7.2 can be much slower to unwind.
+    cases = [((*script, "--no-inline"), replay), ((*RUN, *script), None), (script, replay)]
     turns = [[measure(box, *c, env=env, runs=1).seconds for c, env in cases] for _ in range(RUNS)]
     plain, *others = (float(statistics.median(times)) for times in zip(*turns))
     added = (f"{time:.2f} s, {time / plain - 1:+.0%}" for time in others)

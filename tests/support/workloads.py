@@ -88,4 +88,4 @@ BUILD_SYSTEM_WIDE = Workload("system-wide build", "make", parallel_build, f"{DWA
 RUST = Workload("Rust", "rustc", rust)
 OCAML = Workload("OCaml", "ocamlopt", ocaml)
 GO = Workload("Go", "go", go)
-TWO_GIGABYTES = Workload("2 GB", PYTHON.needs, lambda box, share: python(box, 17 * share))
+TWO_GIGABYTES = Workload("2 GB", PYTHON.needs, lambda box, share: python(box, 20 * share))
