@@ -106,7 +106,7 @@ def time_start_up(box: Sandbox) -> None:
 
 
 def run(box: Sandbox) -> None:
+    time_start_up(box)
     if have(box, str(PYTHON)):
         time_alone(box)
     time_under_perf(box)
-    time_start_up(box)
