@@ -69,13 +69,18 @@ static ElfFile *open_debugdata(const ElfFile *file)
 	return status == LZMA_STREAM_END ? elf_file_from_memory(g_steal_pointer(&bytes), size) : NULL;
 }
 
+static uint64_t symtab_size(const ElfFile *file)
+{
+	ElfSection section;
+	return file && elf_find_section(file->elf, ".symtab", &section) ? section.header.sh_size : 0;
+}
+
 void elf_symbols_index(const ElfFile *executable, const ElfFile *debuginfo, Index *index)
 {
 	g_auto(SymbolTable) table = {0};
 	g_autoptr(ElfFile) debugdata = NULL;
-	add_symbols(&table, debuginfo, SHT_SYMTAB);
-	if (table.symbols.count == 0)
-		add_symbols(&table, executable, SHT_SYMTAB);
+	add_symbols(&table, symtab_size(executable) > symtab_size(debuginfo) ? executable : debuginfo,
+	            SHT_SYMTAB);
 	if (table.symbols.count == 0) {
 		debugdata = open_debugdata(executable);
 		add_symbols(&table, debugdata, SHT_SYMTAB);

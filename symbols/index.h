@@ -10,7 +10,7 @@
 
 /* Raise this with any change to the layout, to a kind of record, or to what goes into one. */
 enum {
-	INDEX_VERSION = 1
+	INDEX_VERSION = 2
 };
 
 typedef struct Index Index;

@@ -90,6 +90,17 @@ static void add_rows(Reader *reader, Dwarf_Lines *rows, size_t count, const Span
 	}
 }
 
+/* The units that `perf inject -j` writes name no addresses, so their rows must. */
+static void claim_all_rows(Reader *reader, Dwarf_Die *die)
+{
+	Dwarf_Lines *rows;
+	size_t count;
+	if (dwarf_getsrclines(die, &rows, &count) == 0 && count > 1)
+		dwarf_file_add_range(reader->file,
+		                     (Range){row_address(rows, 0), row_address(rows, count - 1), 0},
+		                     &reader->ranges);
+}
+
 static void index_unit(Dwarf_Die *die, uint32_t unit, unsigned lane, void *data)
 {
 	Reader *reader = (Reader *)data + lane;
@@ -97,7 +108,10 @@ static void index_unit(Dwarf_Die *die, uint32_t unit, unsigned lane, void *data)
 		return;
 	reader->records.count = reader->ranges.count = 0;
 	g_auto(FlatRanges) claimed = {0};
-	dwarf_file_add_ranges(reader->file, die, 0, &reader->ranges);
+	if (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges))
+		dwarf_file_add_ranges(reader->file, die, 0, &reader->ranges);
+	else
+		claim_all_rows(reader, die);
 	ranges_flatten(&reader->ranges, &claimed);
 	if (claimed.spans.count == 0)
 		return;

@@ -185,6 +185,16 @@ def test_a_debuglink_without_an_id_is_checked_by_its_checksum(box: Sandbox) -> N
     assert names_in(box, program) == {None}
 
 
+def test_a_debug_file_with_fewer_symbols_does_not_hide_the_programs(box: Sandbox) -> None:
+    program = box.compile("inlines.c", "program")
+    box.run("objcopy", "--only-keep-debug", program, "debug")
+    box.run("objcopy", "--strip-symbol=churn", "--strip-symbol=work", "debug")
+    box.run("strip", "--strip-debug", "--keep-file-symbols", program)
+    box.run("dbgcache", "import", "debug")
+    box.record(program, 40)
+    assert names_in(box, program) >= set(CHAIN)
+
+
 def test_inlined_namesakes_stay_apart(box: Sandbox) -> None:
     program = box.compile("namesakes.cc", "program")
     box.record(program)

@@ -109,7 +109,7 @@ static void a_stored_index_is_refused_if_stale_cut_or_damaged_anywhere(void **fo
 	assert_string_equal(name_at(loaded, 0xffffffff81000200), "last");
 	index_free(loaded);
 	assert_null(
-	    index_load(&(IndexKey){cache, key.id, key.name, .inputs = 6}, sizeof(SymbolRecord)));
+	    index_load(&(IndexKey){cache, key.id, "symbols", .inputs = 6}, sizeof(SymbolRecord)));
 
 	g_autofree char *path = cache_derived_path(cache, INDEX_VERSION, key.id, key.name);
 	g_autofree char *bytes = NULL;
