@@ -4,10 +4,10 @@
 
 #include "base/elf_identity.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "cache/draft.h"
 #include "cache/entry.h"
 #include "cache/layout.h"
+#include "cache/perf_config.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -16,59 +16,11 @@
 
 enum {
 	PERF_ID_DIGITS = 40,
-	TEXT_LIMIT = 1 << 20,
 };
-
-static void append_config(GString *config, const char *path)
-{
-	g_autofree char *text = text_read_file(path, TEXT_LIMIT, NULL);
-	if (text)
-		g_string_append_printf(config, "%s\n", text);
-}
-
-static bool is_switched_on(const char *variable)
-{
-	const char *value = g_getenv(variable);
-	return value && !g_regex_match_simple("^(0|false|no|off|)$", value, G_REGEX_CASELESS, 0);
-}
-
-char *perf_config_text(void)
-{
-	GString *config = g_string_new(NULL);
-	g_autofree char *own = g_build_filename(g_get_home_dir(), ".perfconfig", NULL);
-	if (g_getenv("PERF_CONFIG")) {
-		append_config(config, g_getenv("PERF_CONFIG"));
-	} else {
-		if (!is_switched_on("PERF_CONFIG_NOSYSTEM"))
-			append_config(config, "/etc/perfconfig");
-		if (!is_switched_on("PERF_CONFIG_NOGLOBAL"))
-			append_config(config, own);
-	}
-	return g_string_free(config, FALSE);
-}
-
-static char *configured_root(void)
-{
-	g_autofree char *text = perf_config_text();
-	TextLines lines = text_lines(text);
-	bool in_section = false;
-	char *root = NULL;
-	for (char *line; (line = text_lines_next(&lines));) {
-		line[strcspn(line, "#;")] = '\0';
-		g_auto(GStrv) pair = g_strsplit(line, "=", 2);
-		if (*line == '[') {
-			in_section = g_ascii_strncasecmp(line, "[buildid]", strlen("[buildid]")) == 0;
-		} else if (in_section && g_strv_length(pair) == 2 && !strcmp(g_strstrip(pair[0]), "dir")) {
-			g_free(root);
-			root = g_strdup(g_strstrip(g_strdelimit(pair[1], "\"", ' ')));
-		}
-	}
-	return root;
-}
 
 char *perf_cache_default_root(void)
 {
-	g_autofree char *root = configured_root();
+	g_autofree char *root = perf_config_value("buildid", "dir");
 	return root && *root ? g_steal_pointer(&root)
 	                     : g_build_filename(g_get_home_dir(), ".debug", NULL);
 }
@@ -78,6 +30,26 @@ char *perf_cache_link(const char *root, const BuildId *id)
 	BuildIdHex hex = build_id_hex(id);
 	return g_strdup_printf("%s/.build-id/%.2s/%.*s", root, hex.text, PERF_ID_DIGITS - 2,
 	                       hex.text + 2);
+}
+
+char *perf_cache_whole_build(const char *root, const BuildId *id, const char *recorded_path)
+{
+	g_autofree char *link = perf_cache_link(root, id);
+	g_autofree char *cached = g_build_filename(link, "elf", NULL);
+	const char *path = access(cached, F_OK) == 0 ? cached : recorded_path;
+	AUTO_CLOSE int fd = path ? file_open_regular(path, NULL, NULL) : -1;
+	ElfIdentity identity;
+	bool is_whole = fd >= 0 && elf_identity_read(&identity, fd, NULL) && identity.whole &&
+	                identity.has_code && identity.has_dwarf && build_id_matches(id, &identity.id);
+	return is_whole ? g_strdup(path) : NULL;
+}
+
+bool perf_path_is_jitted(const char *path)
+{
+	const char *name = path ? basename(path) : "";
+	int end = 0;
+	sscanf(name, "jitted-%*[0-9]-%*[0-9].so%n", &end);
+	return end > 0 && !name[end];
 }
 
 typedef struct {
@@ -264,12 +236,20 @@ bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *objec
 	if (!owner || object->id.size < 2 || (!program && !kallsyms))
 		return true;
 
+	g_autofree char *chosen = root ? g_strdup(root) : perf_cache_default_root();
+	g_autofree char *absolute = g_canonicalize_filename(chosen, NULL);
+	/* A stripped copy would hide the whole build from perf. */
+	g_autofree char *whole =
+	    g_strcmp0(program, object->debuginfo) == 0
+	        ? NULL
+	        : perf_cache_whole_build(absolute, &object->id, object->recorded_path);
+	if (whole)
+		return true;
+
 	g_autofree char *entry = g_path_get_dirname(owner);
 	g_autoptr(CacheLock) lock = entry_lock(cache, entry, error);
 	if (!lock)
 		return false;
-	g_autofree char *chosen = root ? g_strdup(root) : perf_cache_default_root();
-	g_autofree char *absolute = g_canonicalize_filename(chosen, NULL);
 	g_autofree char *id = g_strndup(build_id_hex(&object->id).text, PERF_ID_DIGITS);
 	g_auto(Filling) filling = {.journal = g_build_filename(entry, PERF_LINKS_FILE, NULL),
 	                           .link = perf_cache_link(absolute, &object->id)};

@@ -26,10 +26,14 @@ bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *objec
  * path. */
 bool perf_cache_link_for_binutils(const char *folder, char **made, GError **error);
 
-/* The config files that perf would read, joined so that later lines win. */
-char *perf_config_text(void);
+/* The file that perf would take for a build, from its cache or else the recorded path, if that has
+ * both code and DWARF; otherwise NULL. */
+char *perf_cache_whole_build(const char *root, const BuildId *id, const char *recorded_path);
 
-/* buildid.dir of that config, or ~/.debug. */
+/* Whether it names one of the files that `perf inject --jit` writes, one for each function. */
+bool perf_path_is_jitted(const char *path);
+
+/* buildid.dir of perf's config, or ~/.debug. */
 char *perf_cache_default_root(void);
 
 /* The link through which perf finds the folder for an id of two bytes or more. */

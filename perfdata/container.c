@@ -294,6 +294,10 @@ static bool open_parts(Container *container, Opening *file, const char *path, GE
 	Part part = {.start = PIPE_HEADER_SIZE, .end = container->is_pipe ? 0 : file->status.st_size};
 	if (has_sections && !read_file_header(container, file, &part, error))
 		return false;
+	const struct timespec *modified = &file->status.st_mtim;
+	if (!info->is_stream)
+		info->modified_at = statx_nanoseconds(
+		    (struct statx_timestamp){.tv_sec = modified->tv_sec, .tv_nsec = modified->tv_nsec});
 	if (!info->is_stream && !file->description->has_clock)
 		estimate_start(file);
 	part.fd = g_steal_fd(&file->fd);

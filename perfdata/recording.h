@@ -29,6 +29,7 @@ typedef struct {
 	/* Wall-clock nanoseconds since 1970, as near to the start of recording as the file can show; a
 	 * file changed later than this is not the one that ran. 0 for a live stream. */
 	int64_t recorded_at;
+	int64_t modified_at; /* the file's own time, likewise */
 	/* Hex digits that stay the same when the recording is copied, and differ between recordings. */
 	const char *fingerprint;
 

@@ -5,7 +5,7 @@
 #include "prefetch/stand_in.h"
 
 typedef struct {
-	const char *root;
+	const char *root, *real_root;
 	const Locator *locator;
 	GPtrArray *targets; /* the files that entries link to */
 } View;
@@ -47,7 +47,10 @@ static bool add_object(View *view, const ObjectQuery *query, GError **error)
 	/* perf crashes on a debug file without its executable. */
 	if (files.id.size < 2 || !files.executable || !files.debuginfo)
 		return true;
-	g_autofree char *debuginfo = file_for_perf(view, &files, files.debuginfo, error);
+	/* `perf annotate` gets its source text from `elf` alone, so no stripped copy may displace this.
+	 */
+	g_autofree char *whole = perf_cache_whole_build(view->real_root, &files.id, query->path);
+	g_autofree char *debuginfo = file_for_perf(view, &files, whole ?: files.debuginfo, error);
 	if (!debuginfo)
 		return false;
 	if (g_strcmp0(debuginfo, query->path) == 0)
@@ -57,7 +60,7 @@ static bool add_object(View *view, const ObjectQuery *query, GError **error)
 	    (files.alternate && files.alternate_id.size >= 2 &&
 	     !add_file(view, &files.alternate_id, "debug", files.alternate, error)))
 		return false;
-	g_autofree char *executable = file_for_perf(view, &files, files.executable, error);
+	g_autofree char *executable = file_for_perf(view, &files, whole ?: files.executable, error);
 	g_autofree char *folder = perf_cache_link(view->root, &files.id);
 	return executable && add_file(view, &files.id, "elf", executable, error) &&
 	       perf_cache_link_for_binutils(folder, NULL, error);
@@ -81,7 +84,8 @@ static bool show_through(const char *view, const char *real, GError **error)
 bool perf_view_make(const char *root, const Needs *needs, const Locator *locator, GError **error)
 {
 	g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func(g_free);
-	View view = {root, locator, targets};
+	g_autofree char *real_root = perf_cache_default_root();
+	View view = {root, real_root, locator, targets};
 	if (mkdir(root, 0700) != 0)
 		return fail_errno(error, "cannot make %s", root);
 	for (size_t i = 0; i < needs->list.count; i++) {
@@ -96,6 +100,5 @@ bool perf_view_make(const char *root, const Needs *needs, const Locator *locator
 			return fail(error, DBG_ERROR_FAILED,
 			            "the recording's files do not fit in the cache: raise --max-size");
 	}
-	g_autofree char *real = perf_cache_default_root();
-	return show_through(root, real, error);
+	return show_through(root, real_root, error);
 }

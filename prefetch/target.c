@@ -12,18 +12,12 @@ void target_done(Target *target)
 	g_free(target->note);
 }
 
-/* `perf inject --jit` writes one such file for each function, with an id that no server knows. */
-static bool is_jitted(const char *path)
-{
-	const char *slash = path ? strrchr(path, '/') : NULL;
-	return slash && g_pattern_match_simple("jitted-*-*.so", slash + 1);
-}
-
+/* No server knows the ids of JIT code. */
 static bool can_be_fetched(const Target *target)
 {
 	const ObjectQuery *query = &target->query;
 	bool is_hidden_kernel = query->kind == OBJECT_KERNEL && !query->reference_address;
-	return target->files.id.size && !is_hidden_kernel && !is_jitted(query->path);
+	return target->files.id.size && !is_hidden_kernel && !perf_path_is_jitted(query->path);
 }
 
 static PartSet missing_parts(const Target *target)

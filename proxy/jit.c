@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/flat_table.h"
 #include "base/parallel.h"
+#include "cache/perf_cache.h"
 
 #include <stdio.h>
 #include <xxhash.h>
@@ -58,13 +59,6 @@ static void remember(JitIds *ids, const BuildId *id)
 	flat_table_intern(&ids->known, XXH3_64bits(id->bytes, id->size), 0);
 }
 
-static bool is_jitted_name(const char *name)
-{
-	int end = 0;
-	sscanf(name, "jitted-%*[0-9]-%*[0-9].so%n", &end);
-	return end > 0 && !name[end];
-}
-
 /* Follows .build-id/ab/cdef... -> ../../FOLDER/jitted-PID-N.so/ID, and starts to read FOLDER. */
 static void question(JitIds *ids, BuildId *suspect)
 {
@@ -80,7 +74,7 @@ static void question(JitIds *ids, BuildId *suspect)
 		return;
 	g_autofree char *file = g_path_get_dirname(target + strlen("../.."));
 	g_autofree char *name = g_path_get_basename(file);
-	if (!is_jitted_name(name))
+	if (!perf_path_is_jitted(name))
 		return;
 	g_free(ids->folder);
 	ids->folder = g_path_get_dirname(file);
@@ -102,7 +96,7 @@ static void read_some_files(JitIds *ids)
 		const char *name = g_dir_read_name(ids->names);
 		if (!name)
 			g_clear_pointer(&ids->names, g_dir_close);
-		else if (is_jitted_name(name))
+		else if (perf_path_is_jitted(name))
 			read_file(ids, name);
 	}
 }

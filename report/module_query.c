@@ -1,5 +1,7 @@
 #include "report/module_query.h"
 
+#include "cache/perf_cache.h"
+
 #include <string.h>
 
 static const MappedObject *find_kernel(const Recording *recording)
@@ -41,6 +43,12 @@ bool module_query(const Recording *recording, const MappedObject *mapped, Object
 	};
 	if (mapped->kind == MAPPED_FILE && mapped->id_by_path)
 		query->id_read_at = info->recorded_at + (info->last_sample_time - info->first_sample_time);
+	/* `perf inject` makes these after the run, as it writes the recording, and makes up a
+	 * generation. */
+	if (mapped->kind == MAPPED_FILE && perf_path_is_jitted(mapped->path)) {
+		query->recorded_at = info->modified_at;
+		query->inode_generation = 0;
+	}
 	if (mapped->kind == MAPPED_FILE || mapped->kind == MAPPED_ANONYMOUS)
 		return true;
 	const MappedObject *kernel = mapped->kind == MAPPED_KERNEL ? mapped : find_kernel(recording);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "cache/perf_cache.h"
 #include "symbols/call_index.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/host.h"
@@ -77,8 +78,7 @@ static bool make_key(const Indexes *indexes, int kind, BuildId *id, IndexKey *ke
 	const ObjectQuery *query = indexes->query;
 	const ObjectFiles *files = indexes->files;
 	/* JIT code is seen by one recording only, and `perf inject -j` makes thousands of objects. */
-	if (!indexes->cache || query->kind == OBJECT_JIT_MAP ||
-	    (query->path && strstr(query->path, "/jitted-")))
+	if (!indexes->cache || query->kind == OBJECT_JIT_MAP || perf_path_is_jitted(query->path))
 		return false;
 
 	bool has_id = files->id.size > 0;

@@ -75,7 +75,10 @@ static bool resolve(Translator *translator, uint64_t offset)
 	Resolution *resolution = &translator->resolution;
 	object_resolve(translator->object, translator->base + offset, INDEX_FRAMES | INDEX_LINES,
 	               resolution);
-	return vector_last(&resolution->frames).name || resolution->frames.items[0].file;
+	/* perf has the symbol already, and would not recognize our spelling of a PLT stub's. */
+	const char *name = translator->layout.for_perf ? resolution->dwarf_name
+	                                               : vector_last(&resolution->frames).name;
+	return name || resolution->frames.count > 1 || resolution->frames.items[0].file;
 }
 
 void translate(Translator *translator, const char *query, GString *out)

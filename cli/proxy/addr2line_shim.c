@@ -1,6 +1,6 @@
 #include "cli/proxy/addr2line_shim.h"
 
-#include "cache/perf_cache.h"
+#include "cache/perf_config.h"
 
 #include <unistd.h>
 

@@ -143,6 +143,10 @@ def test_names_plt_stubs(box: Sandbox, command: str) -> None:
     (stub,) = re.findall(r"(?:call|bl)\s+(\w+) <(?!work)", listing)
     answer = box.run("dbgaddr2line", "-f", "-e", program, stub, hex(int(stub, 16) + 5)).stdout
     assert re.fullmatch(r"(\w*strtoul@plt\n\?\?:\?\n){2}", answer)
+    # perf keeps its own name for what addr2line does not know, and demangles that one.
+    assert (
+        box.run("dbgaddr2line", "-f", "-e", program, feed=f"{stub}\n,\n").stdout == "??\n??:0\n" * 2
+    )
 
 
 def write_dwarf(box: Sandbox, dies: str) -> Path:

@@ -1,11 +1,13 @@
 """Stock perf under `dbgproxy run`: it uses dbgaddr2line, and loses nothing by that."""
 
 import os
+import platform
 import re
 import shutil
 import signal
 import subprocess
 from pathlib import Path
+from typing import Optional
 
 import pytest
 
@@ -115,6 +117,59 @@ def test_inlines_leave_the_real_frames_as_they_are(box: Sandbox, perf: str) -> N
     expanded = box.run(*OFFLINE, perf, "script").stdout.splitlines()
     assert any("churn.isra.0" in line for line in plain) and len(expanded) > len(plain)
     assert [line for line in expanded if not line.endswith("(inlined)")] == plain
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
+@EVERY_PERF
+def test_injected_jit_code_keeps_its_lines(box: Sandbox, perf: str) -> None:
+    require(box, perf)
+    box.record(box.compile("jit.c", "jit"), options="-k mono", output="raw.data", perf=perf)
+    box.run(perf, "inject", "-j", "-i", "raw.data", "-o", "perf.data")
+    for command in (*OFFLINE, perf, "report", "--stdio"), ("dbgreport",):
+        assert re.search("jit_hot +hot.lua:11", box.run(*command, "--sort=sym,srcline").stdout)
+    # A later process with the same pid would leave other code in the same inode.
+    shutil.rmtree(box.home / ".debug", ignore_errors=True)
+    (jitted,) = box.folder.glob("jitted-*.so")
+    other_id = bytes.fromhex(box.build_id(jitted)), b"i" * 20
+    jitted.write_bytes(jitted.read_bytes().replace(b"jit_hot", b"another").replace(*other_id))
+    assert "another" not in box.run("dbgreport").stdout
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_stripped_twin_does_not_displace_the_whole_build(box: Sandbox, is_cached: bool) -> None:
+    app = box.compile("inlines.c", "app")
+    box.record(app, 50)
+    if is_cached:
+        box.run("perf", "buildid-cache", "-a", app)
+    box.run("cp", app, "twin")
+    box.run("dbgcache", "import", box.split_debug(box.folder / "twin"), "twin")
+    annotate = ("perf", "annotate", "--stdio", "churn")
+    assert "value = " in box.run(*OFFLINE, *annotate).stdout
+    box.run("dbgprefetch", "--offline")
+    assert "value = " in box.run(*annotate).stdout
+
+
+@pytest.mark.parametrize(
+    "config, owner",
+    [
+        ('[buildid]\ndir = "{}/b#c" ; ours', None),
+        ('[BuildId] Dir = {}/b"#"c\r', None),
+        ("[buildid]\ndir = {}/ignored", 1),
+    ],
+)
+def test_perfs_config_is_read_as_perf_reads_it(
+    box: Sandbox, config: str, owner: Optional[int]
+) -> None:
+    if owner and os.geteuid() != 0:
+        pytest.skip("needs root, to give a file away")
+    (box.home / ".perfconfig").write_text(config.format(box.folder) + "\n")
+    os.chown(box.home / ".perfconfig", owner or -1, -1)
+    app = box.compile("inlines.c", "app")
+    box.record(app, 50)
+    box.run("perf", "buildid-cache", "-a", app)
+    app.unlink()
+    assert (box.folder / "b#c").exists() == (not owner)
+    assert "churn" in box.run(*OFFLINE, "perf", "script").stdout
 
 
 @pytest.mark.threaded
