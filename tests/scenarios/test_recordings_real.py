@@ -87,7 +87,10 @@ def test_deferred_call_chains(box: Sandbox) -> None:
     samples = report_samples(
         box, record(box, "perf-sid", "-e cpu-clock --call-graph fp,defer", app)
     )
-    assert our_samples(samples) == perf_samples(box, "perf-sid")
+    # A sample taken during exit gets no chain. perf prints it last, having forgotten the name.
+    theirs = perf_samples(box, "perf-sid").elements()
+    named = (("app" if comm == f":{tid}" else comm, tid, time) for comm, tid, time in theirs)
+    assert our_samples(samples) == Counter(named)
     assert sum("main" in names(sample) for sample in samples) > len(samples) * 0.9
 
 
