@@ -3,9 +3,13 @@
 import os
 import random
 import shutil
+import statistics
+import subprocess
+import time
 from pathlib import Path
+from typing import Iterable
 
-from bench.measure import have, measure, print_table
+from bench.measure import RUNS, have, measure, print_table
 from support import workloads
 from support.perf_writer import PerfData
 from support.sandbox import Sandbox
@@ -37,10 +41,22 @@ def make_objects(box: Sandbox) -> dict[str, Path]:
     return debug_files
 
 
+def seconds_until_stored(box: Sandbox, ids: Iterable[str], env: dict[str, str]) -> float:
+    """dbgprefetch goes on to index, so this watches the cache instead of waiting for its end."""
+    start = time.perf_counter()
+    with box.start("dbgprefetch", env=env, stdout=subprocess.DEVNULL) as process:
+        for path in (box.cache / "buildid" / build_id / "debuginfo" for build_id in ids):
+            while not path.exists():
+                assert process.poll() is None or path.exists(), f"{path} never came"
+                time.sleep(0.002)
+        seconds = time.perf_counter() - start
+    assert process.returncode == 0
+    return seconds
+
+
 def time_fetching(box: Sandbox) -> None:
     debug_files = make_objects(box)
     (box.folder / "ids").write_text("".join(f"{build_id}\n" for build_id in debug_files))
-    (box.folder / "kinds").write_text("".join(f"{id} debuginfo\n" for id in debug_files))
 
     def empty_caches() -> None:
         for folder in (".cache", ".debug", "floor"):
@@ -55,14 +71,17 @@ def time_fetching(box: Sandbox) -> None:
             curl += ["-o", f"{box.home}/floor/{number}", upstream.url + path]
         loop = "xargs -a ids -n1 -P{} debuginfod-find debuginfo"
         commands = {
-            "dbgprefetch, until the files are on disk": "dbgprefetch --ids kinds".split(),
-            "dbgprefetch, with indexing": ["dbgprefetch"],
+            "The same, with indexing": ["dbgprefetch"],
             "The floor: curl, all at once, then sync": ["sh", "-c", '"$@"; sync -f .', "sh", *curl],
             "The same without waiting for the disk": curl,
             "debuginfod-find under xargs -P8": loop.format(8).split(),
             "debuginfod-find in a loop": loop.format(1).split(),
         }
-        seconds = {}
+        stored = []
+        for _ in range(RUNS):
+            empty_caches()
+            stored.append(seconds_until_stored(box, debug_files, env))
+        seconds = {"dbgprefetch, until the files are on disk": statistics.median(stored)}
         for name, command in commands.items():
             if "debuginfod-find" in command and not have(box, "debuginfod-find"):
                 continue
@@ -74,7 +93,7 @@ def time_fetching(box: Sandbox) -> None:
     print_table(
         f"{OBJECTS} debug files, {megabytes:.0f} MB, from {LATENCY * 1000:.0f} ms away",
         ["Program", "Time", "Ratio"],
-        [[name, f"{time:.2f} s", f"{time / ours:.2f}"] for name, time in seconds.items()],
+        [[name, f"{took:.3f} s", f"{took / ours:.2f}"] for name, took in seconds.items()],
     )
 
 
