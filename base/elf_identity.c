@@ -183,3 +183,9 @@ bool elf_identity_read(ElfIdentity *identity, int fd, GError **error)
 		read_segments(identity, elf, status.st_size);
 	return true;
 }
+
+bool elf_identity_of_path(ElfIdentity *identity, const char *path)
+{
+	AUTO_CLOSE int fd = path ? file_open_regular(path, NULL, NULL) : -1;
+	return fd >= 0 && elf_identity_read(identity, fd, NULL);
+}

@@ -22,6 +22,9 @@ typedef struct {
 /* Fails with DBG_ERROR_INVALID if this is not ELF. A cut file succeeds, without `whole`. */
 bool elf_identity_read(ElfIdentity *identity, int fd, GError **error);
 
+/* The same by path. False too if that is NULL, or not a regular file that can be read. */
+bool elf_identity_of_path(ElfIdentity *identity, const char *path);
+
 /* libelf's handle on all of the file's bytes, which outlives `fd`; NULL if it is not ELF. */
 Elf *elf_open(int fd);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)

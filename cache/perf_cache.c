@@ -37,10 +37,9 @@ char *perf_cache_whole_build(const char *root, const BuildId *id, const char *re
 	g_autofree char *link = perf_cache_link(root, id);
 	g_autofree char *cached = g_build_filename(link, "elf", NULL);
 	const char *path = access(cached, F_OK) == 0 ? cached : recorded_path;
-	AUTO_CLOSE int fd = path ? file_open_regular(path, NULL, NULL) : -1;
 	ElfIdentity identity;
-	bool is_whole = fd >= 0 && elf_identity_read(&identity, fd, NULL) && identity.whole &&
-	                identity.has_code && identity.has_dwarf && build_id_matches(id, &identity.id);
+	bool is_whole = elf_identity_of_path(&identity, path) && identity.whole && identity.has_code &&
+	                identity.has_dwarf && build_id_matches(id, &identity.id);
 	return is_whole ? g_strdup(path) : NULL;
 }
 
@@ -183,9 +182,8 @@ static bool add_file(Filling *filling, const Cache *cache, const char *name, con
 bool perf_cache_link_for_binutils(const char *folder, char **made, GError **error)
 {
 	g_autofree char *program = g_build_filename(folder, "elf", NULL);
-	AUTO_CLOSE int fd = file_open_regular(program, NULL, NULL);
 	ElfIdentity identity;
-	if (fd < 0 || !elf_identity_read(&identity, fd, NULL) || !identity.debuglink[0])
+	if (!elf_identity_of_path(&identity, program) || !identity.debuglink[0])
 		return true;
 	g_autofree char *parent = g_build_filename(folder, ".debug", NULL);
 	g_autofree char *link = g_build_filename(parent, identity.debuglink, NULL);
@@ -236,8 +234,7 @@ bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *objec
 	if (!owner || object->id.size < 2 || (!program && !kallsyms))
 		return true;
 
-	g_autofree char *chosen = root ? g_strdup(root) : perf_cache_default_root();
-	g_autofree char *absolute = g_canonicalize_filename(chosen, NULL);
+	g_autofree char *absolute = g_canonicalize_filename(root, NULL);
 	/* A stripped copy would hide the whole build from perf. */
 	g_autofree char *whole =
 	    g_strcmp0(program, object->debuginfo) == 0

@@ -16,8 +16,8 @@ typedef struct {
 } PerfCacheObject;
 
 /* Does nothing unless one of the files lies in our cache, since perf finds the others itself, and
- * adds no debug file without its executable, which would crash perf. `root` is NULL for perf's own
- * choice. `added` receives whether anything was. */
+ * adds no debug file without its executable, which would crash perf. `added` receives whether
+ * anything was. */
 bool perf_cache_add(Cache *cache, const char *root, const PerfCacheObject *object, bool *added,
                     GError **error);
 
@@ -36,7 +36,7 @@ bool perf_path_is_jitted(const char *path);
 /* buildid.dir of perf's config, or ~/.debug. */
 char *perf_cache_default_root(void);
 
-/* The link through which perf finds the folder for an id of two bytes or more. */
+/* The link through which perf finds an id's folder. */
 char *perf_cache_link(const char *root, const BuildId *id);
 
 /* For eviction, with the entry locked: removes what was added for the entry in this folder. */

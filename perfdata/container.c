@@ -259,16 +259,19 @@ static bool open_thread_files(Container *container, const char *folder, GError *
 	return fail(error, DBG_ERROR_INVALID, "%s has over %d parts", folder, MAX_PARTS);
 }
 
-/* Without clock data: when the file was last written, less the time that the samples span. If the
- * header lacks that span, the file's birth will do, as perf makes a new one each time; the shell
- * does not, so that is no evidence for a saved pipe. */
-static void estimate_start(const Opening *file)
+/* Without clock data, the start is when the file was last written, less the time that the samples
+ * span. If the header lacks that span, the file's birth will do, as perf makes a new one each time;
+ * the shell does not, so that is no evidence for a saved pipe. */
+static void read_times(const Opening *file)
 {
 	RecordingInfo *info = &file->description->info;
 	struct statx times;
 	if (statx(file->fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &times) != 0)
 		return;
-	int64_t written = file->description->written_at = statx_nanoseconds(times.stx_mtime);
+	info->modified_at = statx_nanoseconds(times.stx_mtime);
+	if (file->description->has_clock)
+		return;
+	int64_t written = file->description->written_at = info->modified_at;
 	int64_t born = times.stx_mask & STATX_BTIME ? statx_nanoseconds(times.stx_btime) : 0;
 	uint64_t span = info->last_sample_time - info->first_sample_time;
 	info->recorded_at = written;
@@ -294,12 +297,8 @@ static bool open_parts(Container *container, Opening *file, const char *path, GE
 	Part part = {.start = PIPE_HEADER_SIZE, .end = container->is_pipe ? 0 : file->status.st_size};
 	if (has_sections && !read_file_header(container, file, &part, error))
 		return false;
-	const struct timespec *modified = &file->status.st_mtim;
 	if (!info->is_stream)
-		info->modified_at = statx_nanoseconds(
-		    (struct statx_timestamp){.tv_sec = modified->tv_sec, .tv_nsec = modified->tv_nsec});
-	if (!info->is_stream && !file->description->has_clock)
-		estimate_start(file);
+		read_times(file);
 	part.fd = g_steal_fd(&file->fd);
 	vector_push(&container->parts, part);
 

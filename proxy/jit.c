@@ -1,12 +1,10 @@
 #include "proxy/jit.h"
 
 #include "base/elf_identity.h"
-#include "base/file.h"
 #include "base/flat_table.h"
 #include "base/parallel.h"
 #include "cache/perf_cache.h"
 
-#include <stdio.h>
 #include <xxhash.h>
 
 enum {
@@ -62,9 +60,7 @@ static void remember(JitIds *ids, const BuildId *id)
 /* Follows .build-id/ab/cdef... -> ../../FOLDER/jitted-PID-N.so/ID, and starts to read FOLDER. */
 static void question(JitIds *ids, BuildId *suspect)
 {
-	BuildIdHex hex = build_id_hex(suspect);
-	g_autofree char *link =
-	    g_strdup_printf("%s/.build-id/%.2s/%s", ids->perf_cache, hex.text, hex.text + 2);
+	g_autofree char *link = perf_cache_link(ids->perf_cache, suspect);
 	g_autofree char *target = g_file_read_link(link, NULL);
 	if (!target)
 		return;
@@ -73,8 +69,7 @@ static void question(JitIds *ids, BuildId *suspect)
 	if (is_known || !g_str_has_prefix(target, "../../"))
 		return;
 	g_autofree char *file = g_path_get_dirname(target + strlen("../.."));
-	g_autofree char *name = g_path_get_basename(file);
-	if (!perf_path_is_jitted(name))
+	if (!perf_path_is_jitted(file))
 		return;
 	g_free(ids->folder);
 	ids->folder = g_path_get_dirname(file);
@@ -84,9 +79,8 @@ static void question(JitIds *ids, BuildId *suspect)
 static void read_file(JitIds *ids, const char *name)
 {
 	g_autofree char *path = g_build_filename(ids->folder, name, NULL);
-	AUTO_CLOSE int fd = file_open_regular(path, NULL, NULL);
 	ElfIdentity identity;
-	if (fd >= 0 && elf_identity_read(&identity, fd, NULL) && identity.id.size > 0)
+	if (elf_identity_of_path(&identity, path) && identity.id.size > 0)
 		remember(ids, &identity.id);
 }
 

@@ -62,7 +62,7 @@ static char *build_id_tree_path(const char *root, const BuildId *id, const char 
 
 char *search_perf_cache_path(const Search *search, const BuildId *id, const char *name)
 {
-	g_autofree char *folder = build_id_tree_path(search->locator->buildid_dir, id, "");
+	g_autofree char *folder = perf_cache_link(search->locator->buildid_dir, id);
 	return g_build_filename(folder, name, NULL);
 }
 

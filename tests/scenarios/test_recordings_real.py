@@ -14,6 +14,7 @@ from typing import Iterator
 import pytest
 
 from support.frames import Json, names, report_samples
+from support.prerequisites import require
 from support.sandbox import BUILD, ROOT, USER_ONLY, Argument, Sandbox
 from support.upstream import wait_until
 
@@ -24,11 +25,6 @@ PERFS = [
     pytest.param("perf-sid", marks=pytest.mark.full),
 ]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
-
-
-def require(box: Sandbox, program: str) -> None:
-    if not shutil.which(program, path=box.env["PATH"]):
-        pytest.skip(f"{program} is not installed")
 
 
 def record(box: Sandbox, perf: str, options: str, *command: Argument) -> Path:
