@@ -1,12 +1,15 @@
-/* Decompression for imports. libarchive does it, but for the two commonest kinds: it decodes xz on
- * one core, ignores gzip's checksum, and for both drops the last whole bytes before a cut. */
+/* Decompression for imports. libarchive does it, but for the three commonest kinds: it decodes xz
+ * on one core, ignores gzip's checksum, refuses `zstd --long` windows over 128 MiB, and drops the
+ * last whole bytes before a cut. */
 #include "base/parallel.h"
 #include "cache/import_parts.h"
 
 #include <isa-l/igzip_lib.h>
 #include <lzma.h>
+#include <zstd.h>
 
 #define CORRUPT "the compressed data is corrupt"
+#define NO_MEMORY "there is no memory to decompress it"
 
 enum {
 	XZ_THREADING_MEMORY = 256 << 20,
@@ -25,6 +28,9 @@ struct Decoder {
 
 	lzma_stream xz;
 	struct inflate_state *gzip;
+	ZSTD_DCtx *zstd;
+	ZSTD_inBuffer zstd_input;
+	bool is_between_frames;
 	ArchiveReader *filters;
 };
 
@@ -83,6 +89,28 @@ static size_t step_gzip(Decoder *decoder, void *buffer, size_t capacity)
 	return size;
 }
 
+static size_t step_zstd(Decoder *decoder, void *buffer, size_t capacity)
+{
+	ZSTD_inBuffer *input = &decoder->zstd_input;
+	if (input->pos == input->size && !decoder->input_ended) {
+		input->size = more_input(decoder, &input->src);
+		input->pos = 0;
+	}
+	/* Another frame may follow, or zeros that pad the last block. */
+	decoder->finished = decoder->is_between_frames &&
+	                    (decoder->input_ended || ((const char *)input->src)[input->pos] == 0);
+	if (decoder->finished)
+		return 0;
+	ZSTD_outBuffer output = {buffer, capacity, 0};
+	size_t status = ZSTD_decompressStream(decoder->zstd, &output, input);
+	decoder->is_between_frames = status == 0;
+	if (ZSTD_isError(status))
+		decoder->fault = ZSTD_getErrorName(status);
+	else if (decoder->input_ended && status != 0 && output.pos == 0)
+		decoder->fault = FAULT_ENDS_EARLY;
+	return output.pos;
+}
+
 static size_t step_filters(Decoder *decoder, void *buffer, size_t capacity)
 {
 	/* A read that fails yields nothing, so none spans two of the filter's blocks. */
@@ -102,7 +130,7 @@ static void start_xz(Decoder *decoder)
 	                   .memlimit_stop = XZ_MEMORY_LIMIT};
 	decoder->step = step_xz;
 	if (lzma_stream_decoder_mt(&decoder->xz, &options) != LZMA_OK)
-		decoder->fault = "there is no memory to decompress it";
+		decoder->fault = NO_MEMORY;
 }
 
 static void start_gzip(Decoder *decoder)
@@ -110,6 +138,18 @@ static void start_gzip(Decoder *decoder)
 	decoder->step = step_gzip;
 	decoder->gzip = g_new(struct inflate_state, 1);
 	isal_inflate_init(decoder->gzip);
+}
+
+static void start_zstd(Decoder *decoder)
+{
+	decoder->step = step_zstd;
+	decoder->zstd = ZSTD_createDCtx();
+	/* The largest window, 2 GiB, takes memory only as it fills. */
+	if (decoder->zstd)
+		ZSTD_DCtx_setParameter(decoder->zstd, ZSTD_d_windowLogMax,
+		                       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+	else
+		decoder->fault = NO_MEMORY;
 }
 
 static void start_filters(Decoder *decoder)
@@ -123,7 +163,6 @@ static void start_filters(Decoder *decoder)
 		archive_read_support_filter_bzip2(archive);
 		archive_read_support_filter_lz4(archive);
 		archive_read_support_filter_lzma(archive);
-		archive_read_support_filter_zstd(archive);
 	}
 	archive_read_support_format_raw(archive);
 	archive_read_support_format_empty(archive);
@@ -145,8 +184,8 @@ Decoder *decoder_new(Stream *input)
 	    {"\3757zXZ", start_xz},
 	    {"\x1f\x8b\x08", start_gzip},
 	    {"BZh", start_filters},
-	    {"\x28\xb5\x2f\xfd", start_filters}, /* zstd */
-	    {"\x50\x2a\x4d\x18", start_filters}, /* zstd, as pzstd starts it */
+	    {"\x28\xb5\x2f\xfd", start_zstd},
+	    {"\x50\x2a\x4d\x18", start_zstd},    /* as pzstd starts */
 	    {"\x04\x22\x4d\x18", start_filters}, /* lz4 */
 	    {"\x5d", start_filters},             /* lzma */
 	    {RPM_MAGIC, start_filters},
@@ -168,6 +207,7 @@ void decoder_free(Decoder *decoder)
 		return;
 	lzma_end(&decoder->xz);
 	g_free(decoder->gzip);
+	ZSTD_freeDCtx(decoder->zstd);
 	archive_read_free(decoder->filters);
 	g_free(decoder);
 }

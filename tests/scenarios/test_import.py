@@ -225,8 +225,17 @@ def test_cut_archive_keeps_what_was_whole(box: Sandbox, builds: list[Build]) -> 
     assert held(box) == {f"{builds[0].id}/debuginfo": builds[0].debug}
 
 
-def zstd(data: bytes) -> bytes:
-    return subprocess.run(["zstd", "-c"], input=data, capture_output=True, check=True).stdout
+def zstd(data: bytes, command: str = "zstd") -> bytes:
+    words = [*command.split(), "-c"]
+    return subprocess.run(words, input=data, capture_output=True, check=True).stdout
+
+
+@pytest.mark.parametrize("command, padding", [("zstd --long=31", 0), ("pzstd", 0), ("zstd", 5000)])
+def test_other_ways_to_write_zstd(
+    box: Sandbox, builds: list[Build], command: str, padding: int
+) -> None:
+    take(box, zstd(tar(package_files(builds[0])), command) + bytes(padding))
+    assert held(box) == pair(builds[0])
 
 
 def in_zip(data: bytes) -> bytes:
@@ -291,7 +300,8 @@ def test_zip_member_with_a_wrong_byte_is_left_out(box: Sandbox, builds: list[Bui
 
 def test_no_truncation_stores_a_wrong_file(box: Sandbox, builds: list[Build]) -> None:
     files = package_files(builds[0])
-    for number, packed in enumerate((tar(files), lzma.compress(tar(files)), zipped(files))):
+    plain = tar(files)
+    for number, packed in enumerate((plain, lzma.compress(plain), zstd(plain), zipped(files))):
         for size in range(0, len(packed), len(packed) // 100):
             write(box.folder / "cuts" / f"{number}-{size}", packed[:size])
     box.run("dbgcache", "import", "cuts", status=1)
