@@ -154,7 +154,7 @@ static bool copy_file(const char *source, const char *path)
 	return false;
 }
 
-/* Copies of one build that differ do so in size. */
+/* Two executables of one build that differ do so in size, as do two debug files. */
 static bool is_copy_of(const char *path, const char *source)
 {
 	struct stat ours, theirs;
@@ -198,7 +198,9 @@ static bool add_debug_file(Filling *filling, const Cache *cache, const char *sou
 {
 	g_autofree char *program = g_build_filename(filling->folder, "elf", NULL);
 	g_autofree char *path = g_build_filename(filling->folder, "debug", NULL);
-	if (!source || is_copy_of(program, source))
+	ElfIdentity identity;
+	if (!source || (is_copy_of(program, source) && elf_identity_of_path(&identity, source) &&
+	                identity.has_code))
 		return true;
 	g_autofree char *link = NULL;
 	if (!add_file(filling, cache, "debug", source, error) ||

@@ -12,7 +12,6 @@
 #include <stdio.h>
 
 enum {
-	STEP_MS = 50,
 	DESCRIPTORS_PER_DOWNLOAD = 6, /* its socket, file and lock, and three while it is stored */
 	DESCRIPTORS_IN_RESERVE = 32,
 };
@@ -173,7 +172,7 @@ static void handle_interruptions(void (*handler)(int))
 static void finish_targets(Run *run)
 {
 	handle_interruptions(note_interruption);
-	while (!interruption && prefetch_step(run->prefetch, STEP_MS))
+	while (!interruption && prefetch_step(run->prefetch, SUMMARY_PROGRESS_MS))
 		summary_show_progress(run->prefetch, run->fetcher);
 	handle_interruptions(SIG_DFL);
 	progress_stop();

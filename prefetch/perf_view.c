@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "cache/perf_cache.h"
 #include "prefetch/stand_in.h"
+#include "symbols/dwarf_file.h"
+#include "symbols/object.h"
 
 typedef struct {
 	const char *root, *real_root;
@@ -40,6 +42,14 @@ static char *file_for_perf(const View *view, const ObjectFiles *files, const cha
 	                        : g_strdup(path);
 }
 
+/* dbgaddr2line is shown a copy, from which it cannot find the .dwo files. It can find the index. */
+static void index_split_units(const View *view, const ObjectQuery *query)
+{
+	g_autoptr(Object) object = object_open(view->locator, query);
+	object_prepare(object, INDEX_FRAMES);
+	object_wait(object, INDEX_FRAMES);
+}
+
 static bool add_object(View *view, const ObjectQuery *query, GError **error)
 {
 	g_auto(ObjectFiles) files = {0};
@@ -47,6 +57,8 @@ static bool add_object(View *view, const ObjectQuery *query, GError **error)
 	/* perf crashes on a debug file without its executable. */
 	if (files.id.size < 2 || !files.executable || !files.debuginfo)
 		return true;
+	if (dwarf_may_be_split(files.debuginfo))
+		index_split_units(view, query);
 	/* `perf annotate` gets its source text from `elf` alone, so no stripped copy may displace this.
 	 */
 	g_autofree char *whole = perf_cache_whole_build(view->real_root, &files.id, query->path);

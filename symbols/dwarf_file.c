@@ -166,14 +166,18 @@ static void visit_if_split(Dwarf_Die *die, uint32_t number G_GNUC_UNUSED, unsign
 	}
 }
 
+/* Split units keep their addresses in this section. */
+bool dwarf_may_be_split(const char *path)
+{
+	g_autoptr(ElfFile) elf = elf_file_open(path);
+	ElfSection section;
+	return elf && (elf_find_section(elf->elf, ".debug_addr", &section) ||
+	               elf_find_section(elf->elf, ".zdebug_addr", &section));
+}
+
 void dwarf_each_split_unit(const DwarfPaths *paths, SplitVisitor *visit, void *data)
 {
-	/* Split units keep their addresses in this section. Looking spares most files being inflated.
-	 */
-	g_autoptr(ElfFile) elf = elf_file_open(paths->path);
-	ElfSection section;
-	if (!elf || !(elf_find_section(elf->elf, ".debug_addr", &section) ||
-	              elf_find_section(elf->elf, ".zdebug_addr", &section)))
+	if (!dwarf_may_be_split(paths->path))
 		return;
 	g_autoptr(DwarfFile) file = dwarf_file_open(paths, SECTIONS_UNITS, NULL);
 	SplitTour tour = {file, visit, data, PTHREAD_MUTEX_INITIALIZER};

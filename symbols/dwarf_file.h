@@ -34,6 +34,9 @@ void dwarf_file_read_units(DwarfFile *file, UnitReader *read_unit, void *data);
 /* False if the skeleton's unit is not to be had. Close it before the lane's next unit. */
 bool dwarf_file_open_split(DwarfFile *file, unsigned lane, Dwarf_Die *skeleton, SplitUnit *unit);
 
+/* A quick look, which inflates nothing. False for NULL. */
+bool dwarf_may_be_split(const char *path);
+
 /* Calls `visit` for each of the file's split units that is to be had, on one thread at a time. */
 typedef void SplitVisitor(const SplitUnit *unit, void *data);
 void dwarf_each_split_unit(const DwarfPaths *paths, SplitVisitor *visit, void *data);

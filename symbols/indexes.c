@@ -92,15 +92,17 @@ static bool make_key(const Indexes *indexes, int kind, BuildId *id, IndexKey *ke
 
 	*id = files->id;
 	if (!has_id) {
-		uint64_t stand_in = mix_text(inputs, query->path);
-		build_id_set(id, &stand_in, sizeof stand_in);
+		uint64_t hash = mix_text(inputs, query->path);
+		build_id_set(id, &hash, sizeof hash);
 	}
-	/* perf shows its addr2line the debug file alone, or another copy of the executable. Under one
+	/* perf shows its addr2line the debug file alone, or other copies of the files. Under one
 	 * name, that index and a report's would replace each other at every run. */
-	struct stat code;
+	const char *source = kind == SYMBOLS ? files->executable : files->debuginfo;
+	struct stat status;
 	*key = (IndexKey){indexes->cache, id, .inputs = inputs};
-	if (kind == SYMBOLS && files->executable && stat(files->executable, &code) == 0)
-		g_snprintf(key->name, sizeof key->name, "symbols-%jd", (intmax_t)code.st_size);
+	if (source && stat(source, &status) == 0)
+		g_snprintf(key->name, sizeof key->name, "%s-%jd", kinds[kind].name,
+		           (intmax_t)status.st_size);
 	else
 		g_strlcpy(key->name, kinds[kind].name, sizeof key->name);
 	return true;
@@ -185,8 +187,9 @@ static char *fill_from_dwarf(Indexes *indexes, Index *index, void *data)
 		    "some of the DWARF in %s or its dwz file is damaged, and was skipped",
 		    files->debuginfo);
 	if (faults->lacks_split_units)
-		return g_strdup("some of its .dwo files are missing or from another build, so their "
-		                "inlined functions are left out");
+		return g_strdup(
+		    "some of its .dwo files are missing, unreadable or from another build, so their "
+		    "inlined functions are left out");
 	return NULL;
 }
 

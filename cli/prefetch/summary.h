@@ -4,6 +4,10 @@
 #include "cli/settings.h"
 #include "prefetch/prefetch.h"
 
+enum {
+	SUMMARY_PROGRESS_MS = 50 /* between calls of summary_show_progress */
+};
+
 void summary_show_reading(const RecordingInfo *info);
 void summary_show_progress(const Prefetch *prefetch, Fetcher *fetcher);
 

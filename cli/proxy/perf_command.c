@@ -32,10 +32,18 @@ bool perf_command_reads_symbols(char **command)
 static bool only_reads_a_recording(char **words)
 {
 	static const char *const plain[] = {"report", "annotate", "data", NULL};
-	/* `perf script NAME COMMAND` and `perf script record` run perf record. */
-	if (g_str_equal(words[0], "script"))
-		return !words[1] || words[1][0] == '-' || g_str_equal(words[1], "report");
-	return g_strv_contains(plain, words[0]) || g_strv_contains((const char **)words, "report");
+	if (g_strv_contains(plain, words[0]))
+		return true;
+	/* The others take a verb, which may follow options. What comes after `record`, or its short
+	 * forms, is the workload's. */
+	for (char **word = words + 1; *word && !g_str_equal(*word, "--"); word++) {
+		if (g_str_equal(*word, "report"))
+			return true;
+		if (g_str_has_prefix(*word, "rec") && g_str_has_prefix("record", *word))
+			return false;
+	}
+	/* `perf script NAME COMMAND` records too. */
+	return g_str_equal(words[0], "script") && (!words[1] || words[1][0] == '-');
 }
 
 const char *perf_command_recording(char **command)

@@ -6,7 +6,6 @@
 #include "prefetch/perf_view.h"
 
 enum {
-	STEP_MS = 50,
 	MAX_DOWNLOADS = 32, /* the limit on descriptors is still the one that perf is to inherit */
 };
 
@@ -36,7 +35,7 @@ static bool fetch(const Needs *wanted, const Locator *locator, const ServerOptio
 		return false;
 	g_autoptr(Prefetch) prefetch = prefetch_new(&(PrefetchOptions){locator, fetcher, NULL});
 	prefetch_add_needs(prefetch, wanted);
-	while (!is_pending(ending) && prefetch_step(prefetch, STEP_MS))
+	while (!is_pending(ending) && prefetch_step(prefetch, SUMMARY_PROGRESS_MS))
 		summary_show_progress(prefetch, fetcher);
 	progress_stop();
 	if (is_pending(ending)) {

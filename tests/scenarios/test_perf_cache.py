@@ -1,5 +1,6 @@
 """What dbgprefetch adds to perf's build-id cache, and how it leaves with its entry."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,15 @@ def record_stripped(box: Sandbox) -> Path:
 def import_and_prefetch(box: Sandbox, file: str) -> None:
     box.run("dbgcache", "import", file)
     box.run("dbgprefetch", "--offline")
+
+
+def test_a_debug_file_of_the_programs_size_is_added(box: Sandbox) -> None:
+    app = record_stripped(box)
+    (cached,) = box.home.glob(f".debug/**/{box.build_id(app)}/elf")
+    for path in cached, box.folder / "away/app.dbg":
+        os.truncate(path, 1 << 20)
+    import_and_prefetch(box, "away/app.dbg")
+    assert "churn" in box.run("perf", "report", "--stdio", "--no-inline").stdout
 
 
 def test_an_unstripped_build_serves_as_the_debug_file(box: Sandbox) -> None:

@@ -84,6 +84,17 @@ def test_perf_sees_the_debug_files_that_we_have(box: Sandbox, perf: str, strip: 
 def test_dwarf_in_zdebug_sections_is_used(box: Sandbox, perf: str) -> None:
     require(box, perf)
     box.record(box.compile("inlines.c", "app", "-gz=zlib-gnu"), 50)
+    box.run("dbgreport")
+    assert "mix" in box.run(*OFFLINE, perf, "script").stdout
+    assert "indexes_built: 0" in box.run("dbgreport", "--stats").stdout
+
+
+@EVERY_PERF
+def test_split_dwarf_at_a_relative_path_is_used(box: Sandbox, perf: str) -> None:
+    require(box, perf)
+    app = box.compile("inlines.c", "app", "-gsplit-dwarf", f"-ffile-prefix-map={box.folder}=.")
+    box.record(app, 50)
+    box.run("perf", "buildid-cache", "-a", app)
     assert "mix" in box.run(*OFFLINE, perf, "script").stdout
 
 
@@ -237,7 +248,9 @@ def test_a_cache_too_small_for_the_copies_leaves_perf_to_itself(box: Sandbox) ->
         ("report --header-only", False),
         ("--buildid-dir here report", False),
         ("script record trace", False),
-        ("mem record true", False),
+        ("script -v record trace", False),
+        ("lock rec ./app report", False),
+        ("lock contention -- ./app report", False),
         ("top", False),
     ],
 )
