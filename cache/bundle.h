@@ -9,6 +9,7 @@
 
 #define BUNDLE_MARKER "DBGPROXY-BUNDLE"
 #define BUNDLE_FORMAT "1"
+#define BUNDLE_ATTRIBUTE(name) "user.dbgproxy." name
 
 /* In recordings/FINGERPRINT/: a recording that is one file, and the first file of a folder. */
 #define RECORDING_FILE "perf.data"
@@ -27,27 +28,9 @@ typedef struct {
 	bool pinned;
 } BundleItem;
 
-typedef struct BundleWriter BundleWriter;
-
-/* `fd` is borrowed. */
-BundleWriter *bundle_writer_new(int fd, GError **error);
-void bundle_writer_free(BundleWriter *writer);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(BundleWriter, bundle_writer_free)
-
-/* Adds a regular file, which may be one of /proc's, unless the bundle has that item already. */
-bool bundle_add(BundleWriter *writer, const BundleItem *item, int fd, GError **error);
-
-/* Adds every id's and recording's files, least recently used first, so that importing them restores
- * that order. Files that fail their checksum are left out, and counted in `damaged`. */
-bool bundle_add_cache(BundleWriter *writer, const Cache *cache, bool with_sources,
-                      bool with_recordings, size_t *damaged, GError **error);
-
-typedef struct {
-	size_t files;
-	uint64_t bytes; /* before compression */
-} BundleTotals;
-
-bool bundle_finish(BundleWriter *writer, BundleTotals *totals, GError **error);
+/* Whether it is a recording in one file. `perf inject` keeps a recording's fingerprint, so where
+ * two such files meet, in a bundle or a cache, the second goes under its checksum. */
+bool is_recording_file(const BundleItem *item);
 
 /* A member as read. `item` points into the rest. */
 typedef struct {

@@ -46,6 +46,9 @@ char *cache_derived_path(const Cache *cache, unsigned version, const BuildId *id
 bool cache_store_derived(Cache *cache, unsigned version, const BuildId *id, const char *name,
                          const struct iovec *parts, size_t part_count, GError **error);
 
+/* False for NULL. */
+bool cache_holds_path(const Cache *cache, const char *path);
+
 /* Notes that a file at one of the paths above was used, for eviction's order. Cheap; never fails.
  */
 void cache_touch(Cache *cache, const char *path);

@@ -164,13 +164,47 @@ bool entry_is_pinned(const char *folder)
 	return access(path, F_OK) == 0;
 }
 
-bool entry_set_pinned(const char *folder, bool pinned, GError **error)
+/* The lines of a pin, less that of `holder`. */
+static GString *other_holders(const char *path, const char *holder)
+{
+	g_autofree char *text = NULL;
+	g_auto(GStrv) lines =
+	    g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? text : "", "\n", -1);
+	GString *others = g_string_new(NULL);
+	for (char **line = lines; *line; line++) {
+		if (**line && g_strcmp0(*line, holder) != 0)
+			g_string_append_printf(others, "%s\n", *line);
+	}
+	return others;
+}
+
+/* In place, so that at no moment is there no pin. */
+static bool write_pin(const char *path, const GString *holders, GError **error)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+	return (fd >= 0 && file_write_all(fd, holders->str, holders->len) &&
+	        ftruncate(fd, (off_t)holders->len) == 0) ||
+	       fail_errno(error, "cannot write %s", path);
+}
+
+bool entry_pin(const char *folder, const char *holder, GError **error)
+{
+	if (!holder && entry_is_pinned(folder))
+		return true;
+	g_autofree char *path = g_build_filename(folder, PINNED_FILE, NULL);
+	g_autoptr(GString) holders = other_holders(path, holder);
+	if (holder)
+		g_string_append_printf(holders, "%s\n", holder);
+	return write_pin(path, holders, error);
+}
+
+bool entry_unpin(const char *folder, const char *holder, GError **error)
 {
 	g_autofree char *path = g_build_filename(folder, PINNED_FILE, NULL);
-	if (!pinned)
-		return unlink(path) == 0 || errno == ENOENT || fail_errno(error, "cannot remove %s", path);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
-	return fd >= 0 || fail_errno(error, "cannot write %s", path);
+	g_autoptr(GString) holders = other_holders(path, holder);
+	if (holder && holders->len > 0)
+		return write_pin(path, holders, error);
+	return unlink(path) == 0 || errno == ENOENT || fail_errno(error, "cannot remove %s", path);
 }
 
 bool entry_remove(const char *folder, GError **error)

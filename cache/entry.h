@@ -39,6 +39,10 @@ CacheLock *entry_begin_write(Cache *cache, const char *folder, GError **error);
 
 bool entry_is_pinned(const char *folder);
 
-/* These need the entry's lock. Removing takes with it what was added to perf's cache. */
-bool entry_set_pinned(const char *folder, bool pinned, GError **error);
+/* These need the entry's lock. Removing takes with it what was added to perf's cache.
+ *
+ * A pin lists the recordings that hold it. Unpinning for one of them leaves it in place for the
+ * others, and unpinning for NULL takes it away. */
+bool entry_pin(const char *folder, const char *holder, GError **error);
+bool entry_unpin(const char *folder, const char *holder, GError **error);
 bool entry_remove(const char *folder, GError **error);

@@ -36,6 +36,7 @@ void importer_free(Importer *importer)
 /* What is kept while reading one archive or folder. */
 typedef struct {
 	bool is_bundle;
+	bool has_items; /* any that came before the marker were not taken as such */
 	BundleTwin twin;
 } Container;
 
@@ -99,12 +100,17 @@ static bool import_stream(Stream *stream, Container *container, const char *plac
 	if (!stream_read_head(stream))
 		return true;
 	place += g_str_has_prefix(place, "./") ? 2 : 0;
-	if (strcmp(place, BUNDLE_MARKER) == 0) {
-		container->is_bundle = accept_bundle_format(stream);
+	if (strcmp(basename(place), BUNDLE_MARKER) == 0) {
+		if (strcmp(place, BUNDLE_MARKER) == 0 && !container->has_items)
+			container->is_bundle = accept_bundle_format(stream);
+		else
+			stream_problem(stream, PROBLEM_REPACKED);
 		return true;
 	}
 	g_auto(BundleMember) member = {0};
-	if (container->is_bundle && bundle_member_read(&member, place, entry)) {
+	bool is_item = bundle_member_read(&member, place, entry);
+	container->has_items |= is_item;
+	if (is_item && container->is_bundle) {
 		bool is_link = entry && archive_entry_hardlink(entry);
 		import_bundle_item(stream, &member.item, is_link, &container->twin);
 		return true;
@@ -117,16 +123,21 @@ static bool import_member(Stream *stream, ArchiveReader *archive, struct archive
                           Container *container)
 {
 	const char *path = archive_entry_pathname(entry);
-	g_auto(Stream) member = {.importer = stream->importer,
-	                         .parent = stream,
-	                         .archive = archive,
-	                         .path = path ? path : "(unreadable name)",
-	                         .modified = archive_entry_mtime(entry),
-	                         .depth = stream->depth + 1};
+	g_auto(Stream)
+	    member = {.importer = stream->importer,
+	              .parent = stream,
+	              .archive = archive,
+	              .path = path ? path : "(unreadable name)",
+	              .modified = {archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)},
+	              .depth = stream->depth + 1};
 	mode_t type = archive_entry_filetype(entry);
 	size_t first = stream->importer->held->len;
 	if (!stream_charge(&member, MEMBER_COST))
 		return false;
+	if (archive_entry_is_data_encrypted(entry)) {
+		stream_problem(&member, "it is encrypted: unpack the archive and import the folder");
+		return false;
+	}
 	if (type == AE_IFREG || type == 0)
 		import_stream(&member, container, member.path, entry);
 	/* Skipping would unpack the rest just the same, but uncounted. */
@@ -174,7 +185,7 @@ static void import_descriptor(Importer *importer, int fd, const char *path, cons
 	                         .fd = fd,
 	                         .is_regular = is_regular && lseek(fd, 0, SEEK_CUR) == 0,
 	                         .path = path,
-	                         .modified = status.st_mtime,
+	                         .modified = status.st_mtim,
 	                         .depth = *place != '\0'};
 	importer->bytes_read = importer->bytes_unpacked = 0;
 	importer->abandoned = false;
@@ -187,6 +198,14 @@ static void report_errno(Importer *importer, const char *path)
 {
 	g_autofree char *message = g_strdup_printf("cannot read %s: %s", path, g_strerror(errno));
 	importer_report(importer, message);
+}
+
+static void import_tree(Importer *importer, const char *root);
+
+static bool holds_marker(const char *folder)
+{
+	g_autofree char *marker = g_build_filename(folder, BUNDLE_MARKER, NULL);
+	return access(marker, F_OK) == 0;
 }
 
 static void import_in_folder(Importer *importer, const char *root, const char *place,
@@ -203,6 +222,8 @@ static void import_in_folder(Importer *importer, const char *root, const char *p
 			report_errno(importer, path);
 		else
 			import_descriptor(importer, fd, path, place, container);
+	} else if (S_ISDIR(status.st_mode) && *place && holds_marker(path)) {
+		import_tree(importer, path);
 	} else if (S_ISDIR(status.st_mode) &&
 	           (stat(cache_folder(importer->cache), &own) != 0 || own.st_ino != status.st_ino ||
 	            own.st_dev != status.st_dev)) {
@@ -217,6 +238,16 @@ static void import_in_folder(Importer *importer, const char *root, const char *p
 	}
 }
 
+/* The folder may be an unpacked bundle, whose marker must then be read first. */
+static void import_tree(Importer *importer, const char *root)
+{
+	g_auto(Container) container = {0};
+	importer->abandoned = false;
+	import_in_folder(importer, root, BUNDLE_MARKER, &container);
+	if (!importer->abandoned)
+		import_in_folder(importer, root, "", &container);
+}
+
 bool importer_add(Importer *importer, const char *path, GError **error)
 {
 	g_auto(Container) container = {0};
@@ -224,10 +255,7 @@ bool importer_add(Importer *importer, const char *path, GError **error)
 		import_descriptor(importer, STDIN_FILENO, "standard input", "", &container);
 	} else if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
 		g_autofree char *root = g_canonicalize_filename(path, NULL);
-		importer->abandoned = false;
-		import_in_folder(importer, root, BUNDLE_MARKER, &container);
-		if (!importer->abandoned)
-			import_in_folder(importer, root, "", &container);
+		import_tree(importer, root);
 	} else {
 		AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 		if (fd < 0)

@@ -1,6 +1,7 @@
 #include "base/elf_identity.h"
 #include "base/file.h"
 #include "cache/content.h"
+#include "cache/entry.h"
 #include "cache/import_parts.h"
 #include "cache/info.h"
 
@@ -49,8 +50,7 @@ static Draft *draft_of(Stream *stream)
 	/* Symbol indexes know their inputs by size and time, and packages give all files one time, so
 	 * only a recording keeps its own: it tells which files can be those that ran. */
 	if (stream->is_recording)
-		futimens(draft_fd(draft),
-		         (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = stream->modified}});
+		futimens(draft_fd(draft), (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stream->modified});
 	return stream->broken ? NULL : g_steal_pointer(&draft);
 }
 
@@ -62,7 +62,7 @@ static char *parent_name(const char *path)
 }
 
 /* perf keeps a file in ITS/PATH/ID/, and a package keeps debug files under their ids alone, so that
- * the package's own name says more. */
+ * the package's own name says more. A debuginfod cache's paths say nothing, which gives NULL. */
 static char *familiar_name(const Stream *stream, const BuildId *id)
 {
 	const Stream *outermost = stream;
@@ -71,6 +71,9 @@ static char *familiar_name(const Stream *stream, const BuildId *id)
 	BuildIdHex hex = build_id_hex(id);
 	const char *path = stream->path + (g_str_has_prefix(stream->path, "./") && stream->parent);
 	g_autofree char *parent = parent_name(path);
+	ArtifactKind kind;
+	if (strcmp(parent, hex.text) == 0 && entry_file_kind(basename(path), &kind))
+		return NULL;
 	if (strcmp(parent, hex.text) == 0) {
 		g_autofree char *folder = g_path_get_dirname(path);
 		g_autofree char *original = g_path_get_dirname(folder);
@@ -169,9 +172,11 @@ void import_bundle_item(Stream *stream, const BundleItem *item, bool is_link, Bu
 		if ((twin->draft = draft_of(stream)))
 			twin->checksum = file_checksum(draft_fd(twin->draft), &stream->importer->fatal);
 	}
-	if (!twin->checksum || (is_link && !item->checksum && item->key.kind != ARTIFACT_EXECUTABLE))
+	if (!twin->checksum)
 		return;
-	if (item->checksum && strcmp(item->checksum, twin->checksum) != 0)
+	if (is_link && !item->checksum && item->key.kind != ARTIFACT_EXECUTABLE)
+		stream_problem(stream, PROBLEM_REPACKED);
+	else if (item->checksum && strcmp(item->checksum, twin->checksum) != 0)
 		stream_problem(stream, "the file is damaged: its checksum is wrong");
 	else
 		import_store(stream, twin->draft, item);

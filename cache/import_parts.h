@@ -43,7 +43,7 @@ typedef struct Stream {
 	bool is_regular; /* on disk, and can be read again */
 	bool is_recording;
 	const char *path; /* within the parent */
-	time_t modified;
+	struct timespec modified;
 	unsigned depth; /* 0 for a file that the user named */
 
 	char head[STREAM_HEAD_SIZE]; /* read ahead, and given out again by stream_read */
@@ -116,5 +116,8 @@ typedef struct {
 
 void bundle_twin_done(BundleTwin *twin);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BundleTwin, bundle_twin_done)
+
+#define PROBLEM_REPACKED                                                                           \
+	"this bundle was packed again, which hides some of its files: unpack it and import the folder"
 
 void import_bundle_item(Stream *stream, const BundleItem *item, bool is_link, BundleTwin *twin);

@@ -24,7 +24,6 @@ struct Cache {
 };
 
 char *cache_path(const Cache *cache, const char *relative);
-bool cache_holds_path(const Cache *cache, const char *path);
 
 /* Makes the folder and its FORMAT if they are missing, as they may be again at any time. */
 bool cache_prepare(const Cache *cache, GError **error);

@@ -149,7 +149,7 @@ static bool install(Candidate *candidate, GError **error)
 	g_autofree char *folder = g_path_get_dirname(candidate->path);
 	g_autoptr(CacheLock) lock = entry_begin_write(cache, folder, error);
 	/* The pin comes first, so that no crash leaves an only copy open to eviction. */
-	if (!lock || (options->pin && !entry_set_pinned(folder, true, error)))
+	if (!lock || (options->pin && !entry_pin(folder, NULL, error)))
 		return false;
 
 	candidate->checksum = checksum;

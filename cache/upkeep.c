@@ -127,28 +127,31 @@ static char *find_entry(const Cache *cache, const char *name)
 	return NULL;
 }
 
-static bool pin_entry(Cache *cache, const char *folder, bool pinned, GError **error)
+static bool pin_entry(Cache *cache, const char *folder, const Pinning *pinning, GError **error)
 {
+	if (pinning->adds_no_pin && !entry_is_pinned(folder))
+		return true;
 	g_autoptr(CacheLock) lock = entry_lock(cache, folder, error);
 	cache_reset_usage(cache);
-	return lock && entry_set_pinned(folder, pinned, error);
+	return lock && (pinning->pinned ? entry_pin : entry_unpin)(folder, pinning->holder, error);
 }
 
-bool cache_set_pinned(Cache *cache, const char *name, bool pinned, GError **error)
+bool cache_set_pinned(Cache *cache, const char *name, Pinning *pinning, GError **error)
 {
 	g_autofree char *folder = find_entry(cache, name);
 	if (!folder)
-		return fail(error, DBG_ERROR_ABSENT, "%s is not in the cache", name);
-	if (!pin_entry(cache, folder, pinned, error))
+		return true;
+	if (!pin_entry(cache, folder, pinning, error))
 		return false;
+	++*(entry_is_pinned(folder) == pinning->pinned ? &pinning->done : &pinning->left_for_others);
 
 	g_autofree char *path = g_build_filename(folder, artifact_kind_name(ARTIFACT_DEBUGINFO), NULL);
-	AUTO_CLOSE int fd = pinned ? open_unnoticed(path) : -1;
+	AUTO_CLOSE int fd = pinning->pinned ? open_unnoticed(path) : -1;
 	ElfIdentity elf;
 	if (fd < 0 || !elf_identity_read(&elf, fd, NULL))
 		return true;
 	g_autofree char *alternate = find_entry(cache, build_id_hex(&elf.alternate_id).text);
-	return !alternate || pin_entry(cache, alternate, true, error);
+	return !alternate || pin_entry(cache, alternate, pinning, error);
 }
 
 bool cache_forget(Cache *cache, const char *name, bool even_pinned, Forgotten *counts,

@@ -14,8 +14,16 @@ typedef struct {
 /* Reads every file, on all cores. A bad one is moved to damaged/, where the next gc deletes it. */
 Verification cache_verify(Cache *cache);
 
-/* DBG_ERROR_ABSENT if the cache has no such entry. Pinning also pins the dwz file that it needs. */
-bool cache_set_pinned(Cache *cache, const char *name, bool pinned, GError **error);
+typedef struct {
+	bool pinned;
+	const char *holder; /* the name of a recording, as for entry_pin; may be NULL */
+	bool adds_no_pin;   /* the holder only joins the pins that there are */
+	size_t done, left_for_others;
+} Pinning;
+
+/* Adds to the counts, unless the cache has no such entry. Pinning also pins the dwz file that the
+ * entry needs. */
+bool cache_set_pinned(Cache *cache, const char *name, Pinning *pinning, GError **error);
 
 typedef struct {
 	size_t removed, left_pinned;

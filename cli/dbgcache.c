@@ -1,8 +1,10 @@
 /* dbgcache: looks after the cache, and carries symbols to machines without a network. */
 #include "cli/cache/commands.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char help[] =
     "Usage: dbgcache COMMAND [OPTIONS] [ARGUMENTS]\n"
@@ -129,6 +131,12 @@ int main(int argc, char **argv)
 	g_autoptr(Cache) cache = NULL;
 	if (!settings_load(&settings, &error) || !(cache = settings_open_cache(&settings, &error)))
 		return command_fail(error);
+	/* It would look empty, and sound. */
+	if (command->run != run_doctor && access(cache_folder(cache), R_OK | X_OK) != 0 &&
+	    errno != ENOENT) {
+		error_set_from_errno(&error, "cannot read the cache %s", cache_folder(cache));
+		return command_fail(error);
+	}
 	invocation.cache = cache;
 	return command_finish(command->run(&invocation));
 }

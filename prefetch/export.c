@@ -1,9 +1,11 @@
 #include "prefetch/export.h"
 
 #include "base/file.h"
+#include "cache/entry.h"
 #include "prefetch/needs.h"
 #include "symbols/dwarf_file.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* After the first error, nothing more is added. */
@@ -16,10 +18,9 @@ typedef struct {
 
 static void add_file(Export *export, BundleItem item, const char *path)
 {
-	AUTO_CLOSE int fd = path && !export->error ? file_open_regular(path, NULL, &export->error) : -1;
 	item.pinned = true;
-	if (fd >= 0)
-		bundle_add(export->bundle, &item, fd, &export->error);
+	if (path && !export->error)
+		bundle_add(export->bundle, item, path, &export->error);
 }
 
 static void add_artifact(Export *export, const BuildId *id, ArtifactKind kind, const char *name,
@@ -137,6 +138,17 @@ bool export_recording(BundleWriter *bundle, const Locator *locator, const char *
 	return !export.error;
 }
 
+/* The name of the entry that the recording lies in, or NULL. */
+static char *name_in_cache(const Cache *cache, const char *path)
+{
+	g_autofree char *file = g_build_filename(path, RECORDING_FOLDER_HEAD, NULL);
+	g_autofree char *folder = file_real_folder(access(file, F_OK) == 0 ? file : path);
+	g_autofree char *name = g_path_get_basename(folder);
+	g_autofree char *entry = entry_folder(cache, ENTRY_RECORDING, name);
+	g_autofree char *real_entry = realpath(entry, NULL);
+	return g_strcmp0(real_entry, folder) == 0 ? g_steal_pointer(&name) : NULL;
+}
+
 GPtrArray *recording_entry_names(Cache *cache, const char *path, GError **error)
 {
 	g_autoptr(Needs) needs = needs_read(path, &(NeedsOptions){0}, error);
@@ -145,7 +157,11 @@ GPtrArray *recording_entry_names(Cache *cache, const char *path, GError **error)
 	g_autoptr(Locator) locator = locator_new(&(LocatorOptions){.cache = cache});
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-	g_ptr_array_add(names, g_strdup(recording_info(needs->recording)->fingerprint));
+	const char *fingerprint = recording_info(needs->recording)->fingerprint;
+	g_autofree char *own = name_in_cache(cache, path);
+	if (own && !g_str_equal(own, fingerprint))
+		g_ptr_array_add(names, g_steal_pointer(&own));
+	g_ptr_array_add(names, g_strdup(fingerprint));
 	for (size_t i = 0; i < needs->list.count; i++) {
 		g_auto(ObjectFiles) files;
 		locator_find(locator, &needs->list.items[i].query, &files);

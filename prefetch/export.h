@@ -1,7 +1,7 @@
 /* What recordings need, as files of a bundle and as entries of the cache. */
 #pragma once
 
-#include "cache/bundle.h"
+#include "cache/bundle_writer.h"
 #include "symbols/locator.h"
 
 typedef struct {
@@ -15,5 +15,6 @@ typedef struct {
 bool export_recording(BundleWriter *bundle, const Locator *locator, const char *path,
                       const ExportOptions *options, GPtrArray *lacking, GError **error);
 
-/* The names, as upkeep.h takes them, of every entry that a report of the recording could use. */
+/* The names, as upkeep.h takes them, of every entry that a report of the recording could use.
+ * The first stands for the recording itself. */
 GPtrArray *recording_entry_names(Cache *cache, const char *path, GError **error);

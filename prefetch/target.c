@@ -78,28 +78,46 @@ static void offer_to_perf(Target *target, Cache *cache, const char *perf_root)
 		target->note = g_strdup_printf("not added to perf's cache: %s", error->message);
 }
 
-/* libdebuginfod deletes what has gone unused for a week, and perf does not look there. A file that
- * cannot be copied still serves meanwhile. */
-static bool keep_if_clients(Cache *cache, const BuildId *id, ArtifactKind kind, const char *path)
+/* What the user named is wanted in the cache, to be served or exported. libdebuginfod deletes what
+ * has gone unused for a week, and perf does not look there. */
+static bool is_worth_keeping(const Target *target, const Cache *cache, const CacheKey *key,
+                             const char *path)
 {
 	g_autofree char *client_cache = cache_client_folder();
-	g_autofree char *clients =
-	    g_build_filename(client_cache, build_id_hex(id).text, artifact_kind_name(kind), NULL);
-	if (g_strcmp0(path, clients) != 0)
+	g_autofree char *clients = g_build_filename(client_cache, build_id_hex(&key->id).text,
+	                                            artifact_kind_name(key->kind), NULL);
+	return path && !cache_holds_path(cache, path) &&
+	       (target->is_named || g_str_equal(path, clients));
+}
+
+/* A file that cannot be copied still serves meanwhile. */
+static bool keep_file(Target *target, Cache *cache, CacheKey key, const char *path)
+{
+	if (!is_worth_keeping(target, cache, &key, path))
 		return false;
-	AUTO_CLOSE int fd = file_open_regular(path, NULL, NULL);
-	g_autoptr(Draft) draft = fd < 0 ? NULL : draft_new(cache, path, NULL);
-	return draft && copy_contents(fd, draft_fd(draft)) &&
-	       draft_publish(draft, &(CacheKey){*id, kind, NULL}, &(PublishOptions){0}, NULL);
+	g_autoptr(GError) error = NULL;
+	AUTO_CLOSE int fd = file_open_regular(path, NULL, &error);
+	g_autoptr(Draft) draft = fd < 0 ? NULL : draft_new(cache, path, &error);
+	if (draft &&
+	    (copy_contents(fd, draft_fd(draft)) || fail_errno(&error, "cannot copy %s", path)) &&
+	    draft_publish(draft, &key, &(PublishOptions){0}, &error))
+		return true;
+	if (!target->note)
+		target->note = g_strdup_printf("not copied to the cache: %s", error->message);
+	return false;
 }
 
 static void keep_and_name_files(Target *target, const Locator *locator)
 {
 	Cache *cache = locator_cache(locator);
 	ObjectFiles *files = &target->files;
-	int kept = keep_if_clients(cache, &files->id, ARTIFACT_DEBUGINFO, files->debuginfo) +
-	           keep_if_clients(cache, &files->id, ARTIFACT_EXECUTABLE, files->executable) +
-	           keep_if_clients(cache, &files->alternate_id, ARTIFACT_DEBUGINFO, files->alternate);
+	/* An unstripped debug file serves as both. */
+	const char *program = g_strcmp0(files->executable, files->debuginfo) ? files->executable : NULL;
+	int kept = keep_file(target, cache, (CacheKey){files->id, ARTIFACT_DEBUGINFO, NULL},
+	                     files->debuginfo) +
+	           keep_file(target, cache, (CacheKey){files->id, ARTIFACT_EXECUTABLE, NULL}, program) +
+	           keep_file(target, cache, (CacheKey){files->alternate_id, ARTIFACT_DEBUGINFO, NULL},
+	                     files->alternate);
 	if (kept)
 		target_examine(target, locator);
 	cache_name_file(cache, files->debuginfo, target->query.path);
@@ -117,7 +135,8 @@ void target_make_ready(Target *target, const Locator *locator, const char *perf_
 	g_autoptr(Object) object = object_open(locator, &target->query);
 	object_prepare(object, INDEX_FRAMES | INDEX_LINES);
 	object_wait(object, INDEX_FRAMES | INDEX_LINES);
-	target->note = g_strdup(object_note(object));
+	if (!target->note)
+		target->note = g_strdup(object_note(object));
 	if (perf_root && target->query.path)
 		offer_to_perf(target, locator_cache(locator), perf_root);
 }

@@ -26,6 +26,10 @@ int run_pin(const Invocation *invocation);
 int run_unpin(const Invocation *invocation);
 int run_doctor(const Invocation *invocation);
 
+/* Makes a recording a holder of the pins that its files have, so that unpinning another leaves
+ * them. One that cannot be read holds none. */
+void hold_pins_for(Cache *cache, const char *recording);
+
 /* Returned by value, so that the text lasts until the end of its statement. */
 typedef struct {
 	char text[64];

@@ -34,7 +34,8 @@ static bool add_recording(BundleWriter *bundle, const Invocation *invocation, co
 	for (size_t i = 0; i < MIN(lacking->len, LACKING_SHOWN); i++)
 		command_note("%s: found no file for %s", path, (const char *)lacking->pdata[i]);
 	if (lacking->len > 0)
-		command_note("%s: the bundle lacks %s; run dbgprefetch on the recording, and export again",
+		command_note("%s: the bundle lacks %s; if a server has any, run dbgprefetch on the "
+		             "recording, and export again",
 		             path, count_phrase(lacking->len, "sampled object").text);
 	return true;
 }
@@ -42,19 +43,21 @@ static bool add_recording(BundleWriter *bundle, const Invocation *invocation, co
 static bool write_bundle(int fd, const Invocation *invocation, const char *const *recordings,
                          BundleTotals *totals, GError **error)
 {
-	g_autoptr(BundleWriter) bundle = bundle_writer_new(fd, error);
-	size_t damaged = 0;
-	if (!bundle ||
-	    (invocation->all && !bundle_add_cache(bundle, invocation->cache, invocation->sources,
-	                                          !invocation->symbols_only, &damaged, error)))
+	g_autoptr(BundleWriter) bundle = bundle_writer_new(invocation->cache, fd, error);
+	if (!bundle)
 		return false;
-	if (damaged > 0)
-		command_note("left out %s: run 'dbgcache verify'",
-		             count_phrase(damaged, "damaged file").text);
+	/* Recordings come first, since the machine may have better copies than the cache. */
 	for (; *recordings; recordings++) {
 		if (!add_recording(bundle, invocation, *recordings, error))
 			return false;
 	}
+	size_t damaged = 0;
+	if (invocation->all &&
+	    !bundle_add_cache(bundle, invocation->sources, !invocation->symbols_only, &damaged, error))
+		return false;
+	if (damaged > 0)
+		command_note("left out %s: run 'dbgcache verify'",
+		             count_phrase(damaged, "damaged file").text);
 	return bundle_finish(bundle, totals, error);
 }
 
@@ -91,7 +94,7 @@ int run_export(const Invocation *invocation)
 		return command_fail(error);
 	command_note("wrote %s (%s before compression) to %s", count_phrase(totals.files, "file").text,
 	             size_phrase(totals.bytes).text, strcmp(output, "-") ? output : "standard output");
-	if (*recordings && !invocation->symbols_only)
+	if (totals.has_recording)
 		command_note("a recording can hold stack memory, so keep the bundle as private as it; "
 		             "--symbols-only leaves it out");
 	return EXIT_SUCCESS;

@@ -66,29 +66,42 @@ static bool read_target(Target *target, Cache *cache, const char *argument, GErr
 	return true;
 }
 
+static bool set_pins(Cache *cache, const Target *target, Pinning *pinning, GError **error)
+{
+	pinning->holder = target->is_recording ? target->names->pdata[0] : NULL;
+	for (size_t i = 0; i < target->names->len; i++) {
+		if (!cache_set_pinned(cache, target->names->pdata[i], pinning, error))
+			return false;
+	}
+	return true;
+}
+
+void hold_pins_for(Cache *cache, const char *recording)
+{
+	g_auto(Target) target = {0};
+	if (read_target(&target, cache, recording, NULL))
+		set_pins(cache, &target, &(Pinning){.pinned = true, .adds_no_pin = true}, NULL);
+}
+
 static bool pin_target(Cache *cache, const char *argument, bool pinned, GError **error)
 {
 	g_auto(Target) target = {0};
-	if (!read_target(&target, cache, argument, error))
+	Pinning pinning = {.pinned = pinned};
+	if (!read_target(&target, cache, argument, error) || !set_pins(cache, &target, &pinning, error))
 		return false;
-	size_t changed = 0;
-	for (size_t i = 0; i < target.names->len; i++) {
-		g_autoptr(GError) problem = NULL;
-		if (cache_set_pinned(cache, target.names->pdata[i], pinned, &problem))
-			changed++;
-		else if (problem->code != DBG_ERROR_ABSENT)
-			return fail(error, problem->code, "%s", problem->message);
-	}
 	const char *verb = pinned ? "Pinned" : "Unpinned";
-	if (!target.is_recording && changed == 0)
+	if (!target.is_recording && pinning.done == 0)
 		return fail(error, DBG_ERROR_ABSENT, "%s is not in the cache: see 'dbgcache list'",
 		            argument);
 	if (target.is_recording)
-		print_line("%s the cached files of %s for %s.", verb, count_phrase(changed, "object").text,
-		           argument);
+		print_line("%s the cached files of %s for %s.", verb,
+		           count_phrase(pinning.done, "object").text, argument);
 	else
 		print_line("%s %s.", verb, argument);
-	if (pinned && changed == 0)
+	if (pinning.left_for_others > 0)
+		command_note("left %s for other recordings: unpin those too, or name the ids",
+		             count_phrase(pinning.left_for_others, "pinned object").text);
+	if (pinned && pinning.done == 0)
 		command_note(
 		    "nothing that it needs is in the cache: run dbgprefetch on it, then pin again");
 	return true;

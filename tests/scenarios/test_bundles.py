@@ -151,6 +151,88 @@ def test_pin_unpin_and_forget_by_recording(box: Sandbox) -> None:
     assert not list(box.cache.glob("buildid/*"))
 
 
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_unpinning_one_recording_leaves_anothers_files(box: Sandbox, is_imported: bool) -> None:
+    app = dwz_app(box)
+    first, second = (box.record(app, 50, options="-F 999", output=name) for name in "ab")
+    if is_imported:
+        box.run("dbgcache", "export", "-o", "bundle", first, second)
+        first, second = unpack(box, box.folder / "bundle")
+    else:
+        box.run("dbgcache", "pin", first, second)
+    assert "for other recordings" in box.run("dbgcache", "unpin", first).stderr
+    box.run("dbgcache", "forget", first)
+    assert "churn" in box.run("dbgreport", second).stdout
+    box.run("dbgcache", "unpin", second)
+    box.run("dbgcache", "forget", second)
+    assert not list(box.cache.glob("buildid/*")) + list(box.cache.glob("recordings/*"))
+
+
+def test_a_recording_from_a_plain_archive_can_be_forgotten(box: Sandbox) -> None:
+    box.record(box.compile("inlines.c", "app"), 50, options="-F 999")
+    box.run("tar", "-czf", "plain", "perf.data")
+    (carried,) = unpack(box, box.folder / "plain")
+    box.run("dbgcache", "unpin", carried)
+    box.run("dbgcache", "forget", carried)
+    assert not carried.exists()
+
+
+@pytest.mark.parametrize("bundles", [["perf.data injected"], ["injected", "perf.data", "injected"]])
+def test_a_recording_and_its_injected_copy_stay_apart(box: Sandbox, bundles: list[str]) -> None:
+    raw = box.record(box.compile("inlines.c", "app"), 50, options="-F 999")
+    box.run("perf", "inject", "-b", "-i", raw, "-o", "injected")
+    carried = set()
+    for names in bundles:
+        box.run("dbgcache", "export", "-o", "bundle", *names.split())
+        carried |= set(unpack(box, box.folder / "bundle"))
+    originals = [raw.read_bytes(), (box.folder / "injected").read_bytes()]
+    assert sorted(path.read_bytes() for path in carried) == sorted(originals)
+
+
+def test_a_recording_keeps_its_time_and_its_warning(box: Sandbox) -> None:
+    recording = box.record(box.compile("inlines.c", "app"), 50, options="-F 999")
+    box.run("dbgcache", "export", "-o", "bundle")
+    (carried,) = unpack(box, box.folder / "bundle")
+    assert carried.stat().st_mtime_ns == recording.stat().st_mtime_ns
+    export = ("dbgcache", "export", "--all", "-o", "all")
+    assert "stack memory" in box.run(*export).stderr
+    assert "stack memory" not in box.run(*export, "--symbols-only").stderr
+
+
+def test_a_damaged_file_gets_no_fresh_checksum(box: Sandbox) -> None:
+    app = dwz_app(box)
+    box.record(app, 50, options="-F 999")
+    cached = box.cache / "buildid" / box.build_id(app) / "debuginfo"
+    cached.write_bytes(cached.read_bytes().replace(b"churn", b"chirp"))
+    assert "dbgcache verify" in box.run("dbgcache", "export", "-o", "bundle", status=1).stderr
+    assert not (box.folder / "bundle").exists()
+
+
+def test_all_takes_the_machines_better_copy(box: Sandbox) -> None:
+    app = box.compile("inlines.c", "app")
+    box.record(app, 100, options=USER_STACKS)
+    box.run("objcopy", "--strip-debug", app, "poorer")
+    box.run("dbgcache", "import", box.split_debug(box.folder / "poorer"))
+    box.run("dbgcache", "export", "--all", "-o", "bundle", "perf.data")
+    app.unlink()
+    assert "mix" in box.run("dbgreport", "--cache", "fresh", "bundle").stdout
+
+
+def test_an_unpacked_bundle_is_whole_in_a_folder_but_not_packed_again(box: Sandbox) -> None:
+    recording = box.record(app_without_id(box), 100, options=USER_STACKS)
+    here = reports(box, recording)
+    box.run("dbgcache", "export", "-o", "bundle")
+    for path in box.folder.glob("app*"):
+        path.unlink()
+    (box.folder / "outer" / "inner").mkdir(parents=True)
+    box.run("tar", "-xf", "bundle", "-C", "outer/inner")
+    (carried,) = unpack(box, box.folder / "outer")
+    assert reports(box, carried) == here
+    for names in ("-C outer inner", "-C outer/inner recordings DBGPROXY-BUNDLE"):
+        box.run("tar", "-czf", "again", *names.split())
+        assert "unpack it" in box.run("dbgcache", "import", "again", status=1).stderr
+
+
 def recipe(title: str) -> list[str]:
     """The shell blocks under a heading of the manual."""
     sections = (ROOT / "docs" / "recipes.md").read_text().split("\n## ")
@@ -182,14 +264,18 @@ def test_recipe_ci_job(box: Sandbox) -> None:
         assert upstream.count(build_id) == 1
 
 
-def test_recipe_air_gapped_machine(box: Sandbox) -> None:
+@pytest.mark.parametrize("is_installed", [False, True])
+def test_recipe_air_gapped_machine(box: Sandbox, is_installed: bool) -> None:
+    """The connected machine may have the debug file outside its cache."""
     list_ids, fetch, bring_in = recipe("An air-gapped machine")
     connected = Sandbox(box.folder / "connected")
     with Upstream() as upstream:
-        box.record(published_app(box, upstream), 100, options=USER_STACKS)
+        app = box.compile("inlines.c", "app") if is_installed else published_app(box, upstream)
+        box.record(app, 100, options=USER_STACKS)
         follow(box, list_ids)
         shutil.copy(box.folder / "wanted.txt", connected.folder)
         follow(connected, fetch, DBGPROXY_UPSTREAMS=upstream.url)
+    box.run("strip", app)
     shutil.copy(connected.folder / "symbols.tar.zst", box.folder)
     assert "mix" in follow(box, bring_in)
 

@@ -228,6 +228,18 @@ def test_a_read_only_cache_serves_what_it_has(box: Sandbox) -> None:
     assert "Read-only file system" in in_own_mounts(box, script)
 
 
+def test_an_unreadable_cache_is_not_called_empty(box: Sandbox) -> None:
+    take(box, 1)
+    without_privilege = ("setpriv", "--bounding-set=-all") if os.geteuid() == 0 else ()
+    box.cache.chmod(0)
+    refusals = [
+        box.run(*without_privilege, "dbgcache", *command.split(), status=None)
+        for command in ("status", "verify", "export --all -o bundle")
+    ]
+    box.cache.chmod(0o700)
+    assert all(done.returncode == 1 and "Permission denied" in done.stderr for done in refusals)
+
+
 def test_a_large_cache_is_not_read_to_add_to_it(box: Sandbox) -> None:
     """Files put there behind its back go unnoticed until gc, which shows that nothing looked."""
     take(box, 0)

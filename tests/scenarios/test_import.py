@@ -176,6 +176,7 @@ def test_folder_is_walked_without_following_links(box: Sandbox, builds: list[Bui
     box.run("mkfifo", tree / "fifo")
     assert "lack of a build-id: 1 ELF file" in box.run("dbgcache", "import", tree).stdout
     assert held(box) == pair(builds[0]) and not (box.cache / "recordings").exists()
+    assert "client" not in (box.cache / "buildid" / builds[0].id / "info").read_text()
 
 
 def test_installed_debug_files(box: Sandbox) -> None:
@@ -296,6 +297,13 @@ def test_zip_member_with_a_wrong_byte_is_left_out(box: Sandbox, builds: list[Bui
     packed[packed.index(b"GNU C")] ^= 1
     assert "input: bad: " in take(box, bytes(packed), status=1)
     assert held(box) == {f"{builds[0].id}/debuginfo": builds[0].debug}
+
+
+def test_an_encrypted_zip_is_not_called_damaged(box: Sandbox, builds: list[Build]) -> None:
+    packed = bytearray(zipped({"app": builds[0].whole}))
+    packed[6] |= 1  # the first member's flag
+    (line,) = take(box, bytes(packed), status=1).splitlines()
+    assert "encrypted" in line
 
 
 def test_no_truncation_stores_a_wrong_file(box: Sandbox, builds: list[Build]) -> None:
