@@ -15,11 +15,6 @@ bool is_recording_part(const char *file_name)
 	        g_ascii_string_to_unsigned(file_name + strlen(prefix), 10, 0, G_MAXUINT, NULL, NULL));
 }
 
-bool is_recording_file(const BundleItem *item)
-{
-	return item->fingerprint && strcmp(item->file_name, RECORDING_FILE) == 0;
-}
-
 static char *get_attribute(struct archive_entry *entry, const char *wanted)
 {
 	const char *name;

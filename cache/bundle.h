@@ -28,10 +28,6 @@ typedef struct {
 	bool pinned;
 } BundleItem;
 
-/* Whether it is a recording in one file. `perf inject` keeps a recording's fingerprint, so where
- * two such files meet, in a bundle or a cache, the second goes under its checksum. */
-bool is_recording_file(const BundleItem *item);
-
 /* A member as read. `item` points into the rest. */
 typedef struct {
 	BundleItem item;

@@ -162,18 +162,12 @@ static int snapshot(BundleWriter *writer, int fd)
 	return got == 0 ? g_steal_fd(&copy) : -1;
 }
 
-static const char *checksum_of_member(const BundleWriter *writer, const BundleItem *item)
-{
-	g_autofree char *path = member_path(item);
-	return g_hash_table_lookup(writer->checksums, path);
-}
-
 /* `info` is NULL for a file outside the cache. */
-static bool add_open_file(BundleWriter *writer, BundleItem item, const char *path, int fd,
+static bool add_open_file(BundleWriter *writer, const BundleItem *item, const char *path, int fd,
                           const FileInfo *info, GError **error)
 {
-	const char *present = checksum_of_member(writer, &item);
-	if (present && !is_recording_file(&item))
+	g_autofree char *member = member_path(item);
+	if (g_hash_table_contains(writer->checksums, member))
 		return true;
 	struct stat status;
 	if (fstat(fd, &status) != 0)
@@ -187,10 +181,7 @@ static bool add_open_file(BundleWriter *writer, BundleItem item, const char *pat
 		return fail_damaged(path, error);
 	if (!checksum)
 		return fail_errno(error, "cannot read %s", path);
-	if (present && strcmp(present, checksum) != 0)
-		item.fingerprint = checksum;
-	return checksum_of_member(writer, &item) ||
-	       write_member(writer, &item, fd, &status, checksum, error);
+	return write_member(writer, item, fd, &status, checksum, error);
 }
 
 bool bundle_add(BundleWriter *writer, BundleItem item, const char *path, GError **error)
@@ -200,14 +191,14 @@ bool bundle_add(BundleWriter *writer, BundleItem item, const char *path, GError 
 	if (fd < 0)
 		return fail_errno(error, "cannot read %s", path);
 	if (!is_cached)
-		return add_open_file(writer, item, path, fd, NULL, error);
+		return add_open_file(writer, &item, path, fd, NULL, error);
 	g_auto(FileInfo) info;
 	file_info_read(&info, path);
 	item.name = item.name ?: info.name;
 	item.headers = (const char *const *)info.headers;
 	if (item.key.kind == ARTIFACT_SOURCE && !item.key.source && !(item.key.source = info.name))
 		return fail_damaged(path, error);
-	return add_open_file(writer, item, path, fd, &info, error);
+	return add_open_file(writer, &item, path, fd, &info, error);
 }
 
 static bool add_cached_file(BundleWriter *writer, const Entry *entry, BundleItem item,

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "cache/bundle.h"
 #include "cache/layout.h"
 #include "cache/perf_cache.h"
 
@@ -47,6 +48,7 @@ static void measure_entry(Entry *entry)
 		int64_t used_at =
 		    CLAMP(status.st_atim.tv_sec, 0, G_MAXUINT32) * 1000000000 + status.st_atim.tv_nsec;
 		entry->used_at = MAX(entry->used_at, used_at);
+		entry->has_recording |= entry->kind == ENTRY_RECORDING && is_recording_part(file->d_name);
 		ArtifactKind kind;
 		if (entry->kind != ENTRY_BUILD_ID || !entry_file_kind(file->d_name, &kind))
 			continue;

@@ -15,6 +15,7 @@ typedef struct {
 	const char *name; /* the id or fingerprint: the end of `folder` */
 	EntryKind kind;
 	bool pinned;
+	bool has_recording;                        /* and not only files that one needs */
 	unsigned file_counts[ARTIFACT_SOURCE + 1]; /* by ArtifactKind */
 	uint64_t size;
 	int64_t used_at; /* nanoseconds since 1970: the latest access time of its files */
@@ -41,7 +42,7 @@ bool entry_is_pinned(const char *folder);
 
 /* These need the entry's lock. Removing takes with it what was added to perf's cache.
  *
- * A pin lists the recordings that hold it. Unpinning for one of them leaves it in place for the
+ * A pin lists its holders, such as recordings. Unpinning for one of them leaves it in place for the
  * others, and unpinning for NULL takes it away. */
 bool entry_pin(const char *folder, const char *holder, GError **error);
 bool entry_unpin(const char *folder, const char *holder, GError **error);

@@ -89,6 +89,12 @@ static size_t step_gzip(Decoder *decoder, void *buffer, size_t capacity)
 	return size;
 }
 
+static bool may_start_zstd_frame(uint8_t byte)
+{
+	return byte == (uint8_t)ZSTD_MAGICNUMBER ||
+	       (uint8_t)(byte & ZSTD_MAGIC_SKIPPABLE_MASK) == (uint8_t)ZSTD_MAGIC_SKIPPABLE_START;
+}
+
 static size_t step_zstd(Decoder *decoder, void *buffer, size_t capacity)
 {
 	ZSTD_inBuffer *input = &decoder->zstd_input;
@@ -96,9 +102,10 @@ static size_t step_zstd(Decoder *decoder, void *buffer, size_t capacity)
 		input->size = more_input(decoder, &input->src);
 		input->pos = 0;
 	}
-	/* Another frame may follow, or zeros that pad the last block. */
-	decoder->finished = decoder->is_between_frames &&
-	                    (decoder->input_ended || ((const char *)input->src)[input->pos] == 0);
+	/* Another frame may follow, or padding. */
+	decoder->finished =
+	    decoder->is_between_frames &&
+	    (decoder->input_ended || !may_start_zstd_frame(((const uint8_t *)input->src)[input->pos]));
 	if (decoder->finished)
 		return 0;
 	ZSTD_outBuffer output = {buffer, capacity, 0};

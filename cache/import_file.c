@@ -149,6 +149,10 @@ bool import_by_content(Stream *stream)
 {
 	if (stream_starts_with(stream, ELFMAG))
 		import_elf(stream);
+	else if (stream_starts_with(stream, "PERFILE2") && stream->parent &&
+	         strcmp(basename(stream->path), RECORDING_FOLDER_HEAD) == 0)
+		stream_problem(stream,
+		               "this is part of a recording in a folder: unpack the archive to read it");
 	else if (stream_starts_with(stream, "PERFILE2") && stream->parent)
 		import_recording(stream);
 	else if (stream_starts_with(stream, "PERFILE2") && stream->depth == 0)

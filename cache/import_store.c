@@ -2,7 +2,6 @@
  * those are held as drafts until then: a wrong one is never served, and displaces nothing. */
 #include "cache/entry.h"
 #include "cache/import_parts.h"
-#include "cache/info.h"
 
 #include <string.h>
 
@@ -16,7 +15,7 @@ typedef struct {
 
 static void note_recording(Importer *importer, const BundleItem *item)
 {
-	bool is_file = is_recording_file(item);
+	bool is_file = strcmp(item->file_name, RECORDING_FILE) == 0;
 	if (!is_file && strcmp(item->file_name, RECORDING_FOLDER_HEAD) != 0)
 		return;
 	g_autofree char *folder = entry_folder(importer->cache, ENTRY_RECORDING, item->fingerprint);
@@ -24,55 +23,38 @@ static void note_recording(Importer *importer, const BundleItem *item)
 	                g_build_filename(folder, is_file ? RECORDING_FILE : NULL, NULL));
 }
 
-/* The draft's checksum if another recording has its place in the cache, or else NULL. */
-static char *name_beside_namesake(Importer *importer, Draft *draft, const BundleItem *item)
-{
-	if (!is_recording_file(item))
-		return NULL;
-	g_autofree char *folder = entry_folder(importer->cache, ENTRY_RECORDING, item->fingerprint);
-	g_autofree char *path = g_build_filename(folder, RECORDING_FILE, NULL);
-	g_auto(FileInfo) present;
-	file_info_read(&present, path);
-	if (!present.checksums[0] || access(path, F_OK) != 0)
-		return NULL;
-	g_autofree char *checksum = file_checksum(draft_fd(draft), NULL);
-	return file_info_allows(&present, checksum) ? NULL : g_steal_pointer(&checksum);
-}
-
 /* Fails only if the file is unfit. */
-static bool publish(Importer *importer, Draft *draft, BundleItem item, bool is_doubtful,
+static bool publish(Importer *importer, Draft *draft, const BundleItem *item, bool is_doubtful,
                     GError **unfit)
 {
 	bool kept = false;
-	PublishOptions options = {.name = item.name,
-	                          .headers = item.headers,
-	                          .pin = item.pinned,
+	PublishOptions options = {.name = item->name,
+	                          .headers = item->headers,
+	                          .pin = item->pinned,
 	                          .is_doubtful = is_doubtful,
 	                          .syncs_later = true,
 	                          .kept_present = &kept};
 	if (importer->fatal || !draft_wake(draft, &importer->fatal))
 		return true;
-	g_autofree char *other_name = name_beside_namesake(importer, draft, &item);
-	item.fingerprint = other_name ?: item.fingerprint;
 	GError *error = NULL;
-	if (item.fingerprint ? !draft_publish_for_recording(draft, item.fingerprint, item.file_name,
-	                                                    &options, &error)
-	                     : !draft_publish(draft, &item.key, &options, &error)) {
+	if (item->fingerprint ? !draft_publish_for_recording(draft, item->fingerprint, item->file_name,
+	                                                     &options, &error)
+	                      : !draft_publish(draft, &item->key, &options, &error)) {
 		bool is_unfit = error->code == DBG_ERROR_INVALID;
 		g_propagate_error(is_unfit ? unfit : &importer->fatal, error);
 		return !is_unfit;
 	}
 
-	if (item.fingerprint)
-		note_recording(importer, &item);
+	if (item->fingerprint)
+		note_recording(importer, item);
 	else
-		g_hash_table_add(importer->ids, g_memdup2(&item.key.id, sizeof(BuildId)));
+		g_hash_table_add(importer->ids, g_memdup2(&item->key.id, sizeof(BuildId)));
 	if (kept)
 		importer->totals.already_here++;
-	else if (item.fingerprint)
+	else if (item->fingerprint)
 		importer->totals.stored_for_recordings++;
 	else
-		importer->totals.stored[item.key.kind]++;
+		importer->totals.stored[item->key.kind]++;
 	return true;
 }
 
@@ -118,7 +100,7 @@ void import_store(Stream *stream, Draft *draft, const BundleItem *item)
 	g_autoptr(GError) unfit = NULL;
 	if (!item->checksum && awaits_checksum(stream))
 		hold(stream, draft, item);
-	else if (!publish(stream->importer, draft, *item, false, &unfit))
+	else if (!publish(stream->importer, draft, item, false, &unfit))
 		stream_problem(stream, "%s", unfit->message);
 }
 
@@ -141,7 +123,7 @@ void import_store_held(Stream *outermost)
 	for (size_t i = 0; i < importer->held->len; i++) {
 		Held *held = importer->held->pdata[i];
 		g_autoptr(GError) unfit = NULL;
-		if (!publish(importer, held->draft, held->item, held->is_doubtful, &unfit))
+		if (!publish(importer, held->draft, &held->item, held->is_doubtful, &unfit))
 			stream_problem(outermost, "%s: %s", held->path, unfit->message);
 		held_free(held);
 	}

@@ -173,6 +173,8 @@ char *entry_familiar_name(const Entry *entry)
 {
 	static const char *const files[] = {"executable", "debuginfo", "kallsyms", RECORDING_FILE,
 	                                    RECORDING_FOLDER_HEAD};
+	if (entry->kind == ENTRY_RECORDING && !entry->has_recording)
+		return g_strdup("(a recording's files without a build-id)");
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
 		ArtifactKind kind;
 		if (entry_file_kind(files[i], &kind) ? !entry->file_counts[kind]

@@ -16,7 +16,7 @@ Verification cache_verify(Cache *cache);
 
 typedef struct {
 	bool pinned;
-	const char *holder; /* the name of a recording, as for entry_pin; may be NULL */
+	const char *holder; /* as for entry_pin */
 	bool adds_no_pin;   /* the holder only joins the pins that there are */
 	size_t done, left_for_others;
 } Pinning;

@@ -132,8 +132,8 @@ int main(int argc, char **argv)
 	if (!settings_load(&settings, &error) || !(cache = settings_open_cache(&settings, &error)))
 		return command_fail(error);
 	/* It would look empty, and sound. */
-	if (command->run != run_doctor && access(cache_folder(cache), R_OK | X_OK) != 0 &&
-	    errno != ENOENT) {
+	g_autofree char *inside = g_build_filename(cache_folder(cache), ".", NULL);
+	if (command->run != run_doctor && access(inside, R_OK) != 0 && errno != ENOENT) {
 		error_set_from_errno(&error, "cannot read the cache %s", cache_folder(cache));
 		return command_fail(error);
 	}

@@ -198,6 +198,17 @@ static bool fetch_sources(Run *run, GError **error)
 	return listed;
 }
 
+static bool check_all_fit(const Run *run, GError **error)
+{
+	size_t evicted = 0;
+	for (size_t i = 0; i < prefetch_progress(run->prefetch).total; i++)
+		evicted += target_was_evicted(prefetch_target(run->prefetch, i), run->cache);
+	return evicted == 0 || fail(error, DBG_ERROR_FAILED,
+	                            "the files and their indexes do not fit in the cache, which has "
+	                            "dropped %zu again: raise --max-size, or free some disk",
+	                            evicted);
+}
+
 static bool check_symbols(const Run *run, GError **error)
 {
 	double required = run->command->required_percent;
@@ -237,7 +248,7 @@ static int fetch_all(Run *run)
 	if (!command->quiet)
 		summary_print(run->prefetch, &options);
 	bool failed = summary_report_failures(run->prefetch);
-	if (!complete || !check_symbols(run, &error))
+	if (!complete || !check_all_fit(run, &error) || !check_symbols(run, &error))
 		return command_fail(error);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -134,10 +134,10 @@ static bool read_magic(Opening *file, GError **error)
 		return fail(error, DBG_ERROR_INVALID,
 		            "%s is in version 1 of perf's format, which is not supported", file->name);
 	if (memcmp(magic, "PERFILE2", 8) != 0)
-		return fail(
-		    error, DBG_ERROR_INVALID,
-		    "%s is not a perf recording; if it is compressed or an archive, unpack it first",
-		    file->name);
+		return fail(error, DBG_ERROR_INVALID,
+		            "%s is not a perf recording; if it is compressed or an archive, unpack it "
+		            "first, or use dbgcache import",
+		            file->name);
 	return size == PIPE_HEADER_SIZE || fail_damaged(file, "header", error);
 }
 

@@ -89,18 +89,45 @@ static void add_source(const BuildId *id, const char *source, void *data)
 		add_file(export, (BundleItem){.key = {*id, ARTIFACT_SOURCE, source}}, path);
 }
 
-static void add_recording(Export *export, const char *path)
+/* The paths of the files that a recording is made of. */
+static GPtrArray *recording_parts(const char *path)
 {
-	g_autofree char *name = g_path_get_basename(path);
-	BundleItem item = {
-	    .fingerprint = export->fingerprint, .file_name = RECORDING_FILE, .name = name};
-	g_autoptr(GDir) parts = g_dir_open(path, 0, NULL);
-	if (!parts)
-		add_file(export, item, path);
-	while (parts && (item.file_name = g_dir_read_name(parts))) {
-		g_autofree char *part = g_build_filename(path, item.file_name, NULL);
-		if (is_recording_part(item.file_name))
-			add_file(export, item, part);
+	GPtrArray *parts = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	if (!folder)
+		g_ptr_array_add(parts, g_strdup(path));
+	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+		if (is_recording_part(name))
+			g_ptr_array_add(parts, g_build_filename(path, name, NULL));
+	}
+	return parts;
+}
+
+/* The entry for the recording itself. What `perf inject` makes of it has the same fingerprint, and
+ * may share its other files, but has another size. */
+static char *own_entry_name(const RecordingInfo *info)
+{
+	g_autoptr(GPtrArray) parts = recording_parts(info->path);
+	g_autoptr(GString) facts = g_string_new(info->fingerprint);
+	uint64_t size = 0;
+	struct stat status;
+	for (size_t i = 0; i < parts->len; i++)
+		size += stat(parts->pdata[i], &status) == 0 ? status.st_size : 0;
+	g_string_append_printf(facts, " %" G_GUINT64_FORMAT, size);
+	g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, facts->str, -1);
+	return g_strndup(hash, strlen(info->fingerprint));
+}
+
+static void add_recording(Export *export, const RecordingInfo *info)
+{
+	g_autofree char *name = g_path_get_basename(info->path);
+	g_autofree char *entry = own_entry_name(info);
+	g_autoptr(GPtrArray) parts = recording_parts(info->path);
+	for (size_t i = 0; i < parts->len; i++) {
+		const char *part = parts->pdata[i];
+		const char *file_name = g_str_equal(part, info->path) ? RECORDING_FILE : basename(part);
+		add_file(export, (BundleItem){.fingerprint = entry, .file_name = file_name, .name = name},
+		         part);
 	}
 }
 
@@ -132,7 +159,7 @@ bool export_recording(BundleWriter *bundle, const Locator *locator, const char *
 	    !export.error)
 		export.error = g_steal_pointer(&unread);
 	if (options->with_recording)
-		add_recording(&export, path);
+		add_recording(&export, info);
 	if (export.error)
 		g_propagate_error(error, export.error);
 	return !export.error;
@@ -157,11 +184,12 @@ GPtrArray *recording_entry_names(Cache *cache, const char *path, GError **error)
 	g_autoptr(Locator) locator = locator_new(&(LocatorOptions){.cache = cache});
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-	const char *fingerprint = recording_info(needs->recording)->fingerprint;
-	g_autofree char *own = name_in_cache(cache, path);
-	if (own && !g_str_equal(own, fingerprint))
-		g_ptr_array_add(names, g_steal_pointer(&own));
-	g_ptr_array_add(names, g_strdup(fingerprint));
+	const RecordingInfo *info = recording_info(needs->recording);
+	g_ptr_array_add(names, own_entry_name(info));
+	g_ptr_array_add(names, g_strdup(info->fingerprint));
+	g_autofree char *home = name_in_cache(cache, path);
+	if (home && !g_ptr_array_find_with_equal_func(names, home, g_str_equal, NULL))
+		g_ptr_array_add(names, g_steal_pointer(&home));
 	for (size_t i = 0; i < needs->list.count; i++) {
 		g_auto(ObjectFiles) files;
 		locator_find(locator, &needs->list.items[i].query, &files);

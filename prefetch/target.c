@@ -90,35 +90,48 @@ static bool is_worth_keeping(const Target *target, const Cache *cache, const Cac
 	       (target->is_named || g_str_equal(path, clients));
 }
 
-/* A file that cannot be copied still serves meanwhile. */
-static bool keep_file(Target *target, Cache *cache, CacheKey key, const char *path)
+static Draft *draft_copy_of(Cache *cache, const char *path, GError **error)
 {
-	if (!is_worth_keeping(target, cache, &key, path))
-		return false;
-	g_autoptr(GError) error = NULL;
-	AUTO_CLOSE int fd = file_open_regular(path, NULL, &error);
-	g_autoptr(Draft) draft = fd < 0 ? NULL : draft_new(cache, path, &error);
-	if (draft &&
-	    (copy_contents(fd, draft_fd(draft)) || fail_errno(&error, "cannot copy %s", path)) &&
-	    draft_publish(draft, &key, &(PublishOptions){0}, &error))
-		return true;
-	if (!target->note)
-		target->note = g_strdup_printf("not copied to the cache: %s", error->message);
-	return false;
+	AUTO_CLOSE int fd = file_open_regular(path, NULL, error);
+	g_autoptr(Draft) draft = fd < 0 ? NULL : draft_new(cache, path, error);
+	if (draft && (copy_contents(fd, draft_fd(draft)) || fail_errno(error, "cannot copy %s", path)))
+		return g_steal_pointer(&draft);
+	return NULL;
+}
+
+/* Returns whether there was any to keep. One that cannot be copied still serves meanwhile. */
+static bool keep_files(Target *target, Cache *cache)
+{
+	const ObjectFiles *files = &target->files;
+	const struct {
+		CacheKey key;
+		const char *path;
+	} parts[] = {{{files->id, ARTIFACT_DEBUGINFO, NULL}, files->debuginfo},
+	             {{files->id, ARTIFACT_EXECUTABLE, NULL}, files->executable},
+	             {{files->alternate_id, ARTIFACT_DEBUGINFO, NULL}, files->alternate}};
+	g_autoptr(Draft) draft = NULL;
+	const char *copied = NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+		if (!is_worth_keeping(target, cache, &parts[i].key, parts[i].path))
+			continue;
+		g_autoptr(GError) error = NULL;
+		/* An unstripped file is stored once under both names. */
+		if (!draft || g_strcmp0(copied, parts[i].path) != 0) {
+			g_clear_pointer(&draft, draft_free);
+			draft = draft_copy_of(cache, copied = parts[i].path, &error);
+		}
+		if ((!draft || !draft_publish(draft, &parts[i].key, &(PublishOptions){0}, &error)) &&
+		    !target->note)
+			target->note = g_strdup_printf("not copied to the cache: %s", error->message);
+	}
+	return copied;
 }
 
 static void keep_and_name_files(Target *target, const Locator *locator)
 {
 	Cache *cache = locator_cache(locator);
-	ObjectFiles *files = &target->files;
-	/* An unstripped debug file serves as both. */
-	const char *program = g_strcmp0(files->executable, files->debuginfo) ? files->executable : NULL;
-	int kept = keep_file(target, cache, (CacheKey){files->id, ARTIFACT_DEBUGINFO, NULL},
-	                     files->debuginfo) +
-	           keep_file(target, cache, (CacheKey){files->id, ARTIFACT_EXECUTABLE, NULL}, program) +
-	           keep_file(target, cache, (CacheKey){files->alternate_id, ARTIFACT_DEBUGINFO, NULL},
-	                     files->alternate);
-	if (kept)
+	const ObjectFiles *files = &target->files;
+	if (keep_files(target, cache))
 		target_examine(target, locator);
 	cache_name_file(cache, files->debuginfo, target->query.path);
 	cache_name_file(cache, files->executable, target->query.path);
@@ -152,4 +165,31 @@ TargetOutcome target_outcome(const Target *target)
 		return target->absent ? TARGET_ABSENT : TARGET_HERE;
 	bool is_here = files->has_dwarf || files->symbol_list || files->executable;
 	return is_here ? TARGET_HERE : TARGET_ABSENT;
+}
+
+static bool is_cached(const Target *target, const Cache *cache, PartSet part)
+{
+	CacheKey key;
+	for (unsigned attempt = 0; target_key(target, part, attempt, &key); attempt++) {
+		g_autofree char *path = cache_artifact_path(cache, &key.id, key.kind, key.source);
+		if (access(path, F_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool target_was_evicted(const Target *target, const Cache *cache)
+{
+	const ObjectFiles *files = &target->files;
+	const char *paths[] = {files->debuginfo, files->executable, files->alternate};
+	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+		if (cache_holds_path(cache, paths[i]) && access(paths[i], F_OK) != 0)
+			return true;
+	}
+	PartSet expected = (target->fetched | target->only) & ~(target->absent | target->failed);
+	for (PartSet part = PART_DEBUGINFO; part <= PART_SOURCE; part <<= 1) {
+		if (expected & part && !is_cached(target, cache, part))
+			return true;
+	}
+	return false;
 }

@@ -49,3 +49,6 @@ bool target_key(const Target *target, PartSet part, unsigned attempt, CacheKey *
 void target_make_ready(Target *target, const Locator *locator, const char *perf_root);
 
 TargetOutcome target_outcome(const Target *target);
+
+/* For a finished target: whether the size cap has since taken any of its files. */
+bool target_was_evicted(const Target *target, const Cache *cache);

@@ -53,7 +53,8 @@ static void check_settings(Doctor *doctor)
 	    settings->offline.origin);
 	if (settings->listen_token.text)
 		say(doctor, FINDING_OK, "listen-token: set (%s)", settings->listen_token.origin);
-	if (access(settings->cache.text, W_OK) != 0 && errno != ENOENT) {
+	g_autofree char *inside = g_build_filename(settings->cache.text, ".", NULL);
+	if (access(inside, W_OK) != 0 && errno != ENOENT) {
 		say(doctor, FINDING_FAULT, "nothing can be stored in the cache: %s", g_strerror(errno));
 		g_autofree char *quoted = g_shell_quote(settings->cache.text);
 		advise("sudo chown -R \"$USER\" %s, or set DBGPROXY_CACHE to another folder", quoted);
@@ -188,7 +189,8 @@ static void report_probe(Doctor *doctor, const Probe *probe)
 	if (upstream->optional)
 		return;
 	g_autofree char *path = settings_user_config_path();
-	advise("check the URL and the network; remove it from %s if it is gone", upstream->origin);
+	advise("check the URL, the network and any token; remove it from %s if it is gone",
+	       upstream->origin);
 	advise("if it is only sometimes in reach, add the lines '[%s]' and 'optional = yes' to %s",
 	       upstream->url, path);
 	if (!doctor->failing_upstream)

@@ -30,7 +30,7 @@ static Status gather_status(Cache *cache)
 		status.derived_size += entry->kind == ENTRY_DERIVED ? entry->size : 0;
 		status.build_ids += entry->kind == ENTRY_BUILD_ID && entry->size > 0;
 		status.pinned += entry->kind == ENTRY_BUILD_ID && entry->size > 0 && entry->pinned;
-		status.recordings += entry->kind == ENTRY_RECORDING;
+		status.recordings += entry->has_recording;
 		for (size_t kind = 0; kind <= ARTIFACT_SOURCE; kind++)
 			status.files[kind] += entry->file_counts[kind];
 	}

@@ -68,7 +68,10 @@ static bool read_target(Target *target, Cache *cache, const char *argument, GErr
 
 static bool set_pins(Cache *cache, const Target *target, Pinning *pinning, GError **error)
 {
-	pinning->holder = target->is_recording ? target->names->pdata[0] : NULL;
+	/* A pin by id has a holder too, so that no recording's unpin undoes it. */
+	pinning->holder = target->is_recording ? target->names->pdata[0]
+	                  : pinning->pinned    ? "id"
+	                                       : NULL;
 	for (size_t i = 0; i < target->names->len; i++) {
 		if (!cache_set_pinned(cache, target->names->pdata[i], pinning, error))
 			return false;
@@ -99,11 +102,12 @@ static bool pin_target(Cache *cache, const char *argument, bool pinned, GError *
 	else
 		print_line("%s %s.", verb, argument);
 	if (pinning.left_for_others > 0)
-		command_note("left %s for other recordings: unpin those too, or name the ids",
-		             count_phrase(pinning.left_for_others, "pinned object").text);
+		command_note(
+		    "left %s, pinned for other recordings or by id: to unpin one anyway, name its id",
+		    count_phrase(pinning.left_for_others, "object").text);
 	if (pinned && pinning.done == 0)
 		command_note(
-		    "nothing that it needs is in the cache: run dbgprefetch on it, then pin again");
+		    "nothing that it needs is in the cache: if dbgprefetch fetches any, pin it again");
 	return true;
 }
 

@@ -160,7 +160,7 @@ def test_unpinning_one_recording_leaves_anothers_files(box: Sandbox, is_imported
         first, second = unpack(box, box.folder / "bundle")
     else:
         box.run("dbgcache", "pin", first, second)
-    assert "for other recordings" in box.run("dbgcache", "unpin", first).stderr
+    assert "other recordings" in box.run("dbgcache", "unpin", first).stderr
     box.run("dbgcache", "forget", first)
     assert "churn" in box.run("dbgreport", second).stdout
     box.run("dbgcache", "unpin", second)
@@ -177,16 +177,45 @@ def test_a_recording_from_a_plain_archive_can_be_forgotten(box: Sandbox) -> None
     assert not carried.exists()
 
 
+@pytest.mark.parametrize("options", ["", "--threads"])
 @pytest.mark.parametrize("bundles", [["perf.data injected"], ["injected", "perf.data", "injected"]])
-def test_a_recording_and_its_injected_copy_stay_apart(box: Sandbox, bundles: list[str]) -> None:
-    raw = box.record(box.compile("inlines.c", "app"), 50, options="-F 999")
+def test_a_recording_and_its_injected_copy_stay_apart(
+    box: Sandbox, bundles: list[str], options: str
+) -> None:
+    def contents(recording: Path) -> list[bytes]:
+        parts = sorted(recording.glob("data*")) if recording.is_dir() else [recording]
+        return [part.read_bytes() for part in parts]
+
+    raw = box.record(box.compile("inlines.c", "app"), 50, options=f"-F 999 {options}")
     box.run("perf", "inject", "-b", "-i", raw, "-o", "injected")
     carried = set()
     for names in bundles:
         box.run("dbgcache", "export", "-o", "bundle", *names.split())
         carried |= set(unpack(box, box.folder / "bundle"))
-    originals = [raw.read_bytes(), (box.folder / "injected").read_bytes()]
-    assert sorted(path.read_bytes() for path in carried) == sorted(originals)
+    assert sorted(map(contents, carried)) == sorted(map(contents, (raw, box.folder / "injected")))
+    assert json.loads(box.run("dbgcache", "status", "--json").stdout)["recordings"] == 2
+
+    box.run("dbgcache", "unpin", "injected")
+    box.run("dbgcache", "forget", "injected")
+    (left,) = (path for path in carried if path.exists())
+    assert contents(left) == contents(raw) and list(box.cache.glob("buildid/*/pinned"))
+
+
+def test_a_pin_by_id_outlasts_a_recordings(box: Sandbox) -> None:
+    app = dwz_app(box)
+    recording = box.record(app, 50, options="-F 999")
+    box.run("dbgcache", "pin", box.build_id(app), recording)
+    box.run("dbgcache", "unpin", recording)
+    assert len(list(box.cache.glob("buildid/*/pinned"))) == 2
+    box.run("dbgcache", "unpin", box.build_id(app))
+    assert not (box.cache / "buildid" / box.build_id(app) / "pinned").exists()
+
+
+def test_a_threads_recording_in_a_plain_archive_is_not_taken_in_part(box: Sandbox) -> None:
+    box.record(box.compile("inlines.c", "app"), 50, options="-F 999 --threads")
+    box.run("tar", "-cf", "plain", "perf.data")
+    assert "unpack" in box.run("dbgcache", "import", "plain", status=1).stderr
+    assert not list(box.cache.glob("recordings/*"))
 
 
 def test_a_recording_keeps_its_time_and_its_warning(box: Sandbox) -> None:
@@ -275,6 +304,7 @@ def test_recipe_air_gapped_machine(box: Sandbox, is_installed: bool) -> None:
         follow(box, list_ids)
         shutil.copy(box.folder / "wanted.txt", connected.folder)
         follow(connected, fetch, DBGPROXY_UPSTREAMS=upstream.url)
+    assert f"{box.build_id(app)}/executable" in members(connected, "symbols.tar.zst")
     box.run("strip", app)
     shutil.copy(connected.folder / "symbols.tar.zst", box.folder)
     assert "mix" in follow(box, bring_in)

@@ -235,7 +235,7 @@ def zstd(data: bytes, command: str = "zstd") -> bytes:
 def test_other_ways_to_write_zstd(
     box: Sandbox, builds: list[Build], command: str, padding: int
 ) -> None:
-    take(box, zstd(tar(package_files(builds[0])), command) + bytes(padding))
+    take(box, zstd(tar(package_files(builds[0])), command) + b"\n" * padding)
     assert held(box) == pair(builds[0])
 
 

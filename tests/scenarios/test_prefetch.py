@@ -220,6 +220,15 @@ def test_id_lists_as_people_save_them(box: Sandbox, upstream: Upstream, app: Pro
     assert app.cached(box).exists()
 
 
+@pytest.mark.parametrize("words", [(), ("--ids", "ids")])
+def test_files_that_the_cap_takes_again_are_no_success(
+    box: Sandbox, upstream: Upstream, app: Program, words: tuple[str, ...]
+) -> None:
+    upstream.add("abcd", "source", b"int x;\n", "/a.c")
+    (box.folder / "ids").write_text(f"{app.build_id} debuginfo\nabcd source /a.c\n")
+    assert "raise --max-size" in box.run("dbgprefetch", "--max-size=1", *words, status=1).stderr
+
+
 @pytest.mark.parametrize("line", ["abc", "ab debuginf", "ab source", "ab executable x", "/bin/sh"])
 def test_a_bad_line_is_named_before_anything_is_fetched(
     box: Sandbox, upstream: Upstream, line: str
