@@ -238,8 +238,8 @@ static int fetch_all(Run *run)
 	finish_targets(run);
 	bool complete = !command->sources || fetch_sources(run, &error);
 
-	const Needs *first = run->needs->len ? run->needs->pdata[0] : NULL;
-	const RecordingInfo *info = first ? recording_info(first->recording) : NULL;
+	Needs *const *needs = (Needs *const *)run->needs->pdata;
+	const RecordingInfo *info = run->needs->len ? recording_info(needs[0]->recording) : NULL;
 	const SummaryOptions options = {.every_object = command->verbose,
 	                                .is_offline = run->is_offline,
 	                                .recording = info && !info->is_stream ? info->path : NULL,

@@ -4,7 +4,8 @@
 #include "symbols/host.h"
 
 enum {
-	LBR_ENTRY_SIZE = 24
+	LBR_ENTRY_SIZE = 24,
+	TRAMPOLINE_ALIGNMENT = 16, /* glibc's */
 };
 
 typedef struct {
@@ -41,11 +42,21 @@ static inline bool add(Walk *walk, Site *site, uint64_t ip)
 	return true;
 }
 
+/* A handler returns to the first instruction of a trampoline, which made no call. Only CFI tells,
+ * and it is worth reading only for an address where one could start. */
+static Site *find_caller(const Walk *walk, uint64_t ip, bool in_kernel)
+{
+	Site *site = find(walk, ip, true, in_kernel);
+	const UnwindRule *rule = in_kernel || ip % TRAMPOLINE_ALIGNMENT ? NULL : site_rule(site, true);
+	return rule && rule->is_signal_frame ? find(walk, ip, false, false) : site;
+}
+
 static void add_chain(Walk *walk, const uint8_t *chain, uint32_t from, uint32_t to, bool in_kernel)
 {
 	for (uint32_t i = from; i < to; i++) {
 		uint64_t ip = load_u64(chain + 8 * i);
-		if (!add(walk, find(walk, ip, i > 0, in_kernel), ip))
+		if (!add(walk, i > 0 ? find_caller(walk, ip, in_kernel) : find(walk, ip, false, in_kernel),
+		         ip))
 			return;
 	}
 }
@@ -94,7 +105,7 @@ static void add_unwound(Walk *walk, UnwindState *state, UnwindOutcome *outcome)
 			return;
 		const UnwindRule *rule = site_rule(site, is_caller);
 		bool is_signal_frame = rule && rule->is_signal_frame;
-		/* A handler returns to the first instruction of the trampoline, which made no call. */
+		/* As in find_caller. */
 		if (!add(walk, is_signal_frame ? find(walk, state->pc, false, false) : site, state->pc))
 			return;
 		outcome->stack_top = state->registers[state->architecture->sp];

@@ -161,10 +161,12 @@ static const uint8_t *unit_end(Dwarf_Die *unit)
 	return (const uint8_t *)unit->addr + (next - offset);
 }
 
+/* Names in Go and Ada hold their scopes already. */
 static bool has_scopes(int language)
 {
-	return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
-	       language != DW_LANG_C11 && language != DW_LANG_Go && language != DW_LANG_Mips_Assembler;
+	return language != DW_LANG_Ada83 && language != DW_LANG_Ada95 && language != DW_LANG_C89 &&
+	       language != DW_LANG_C && language != DW_LANG_C99 && language != DW_LANG_C11 &&
+	       language != DW_LANG_Go && language != DW_LANG_Mips_Assembler;
 }
 
 static void add_unit(Walker *walker, Dwarf_Die *die, uint32_t unit)

@@ -32,14 +32,17 @@ unsigned parse_choice(const char *option, const char *text, const char *const *w
 	return index;
 }
 
-/* A list's items without blanks around them. Commas within a C++ name's brackets do not split. */
+/* A list's items without blanks around them. Commas do not split within a C++ name's brackets, nor
+ * between the slashes of an event's terms. */
 static GPtrArray *split_list(const char *option, const char *text)
 {
 	GPtrArray *items = g_ptr_array_new_with_free_func(g_free);
 	int depth = 0;
+	bool has_terms = g_str_equal(option, "--event"), in_terms = false;
 	for (const char *start = text, *at = text; at == text || at[-1]; at++) {
 		depth = MAX(0, depth + (*at == '<' || *at == '(') - (*at == '>' || *at == ')'));
-		if (*at && (*at != ',' || (depth && strpbrk(at, ">)"))))
+		in_terms ^= has_terms && *at == '/' && (in_terms || strchr(at + 1, '/'));
+		if (*at && (*at != ',' || in_terms || (depth && strpbrk(at, ">)"))))
 			continue;
 		g_autofree char *item = g_strstrip(g_strndup(start, at - start));
 		if (*item)

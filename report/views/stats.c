@@ -13,6 +13,12 @@ static bool write_stats(View *view, G_GNUC_UNUSED GError **error)
 		unnamed += !view_function(view, frames[count - 1].function)->name;
 	}
 
+	/* A Thread is one under one name. */
+	g_auto(FlatTable) threads = {0};
+	for (size_t i = 0; i < profile->threads.count; i++)
+		flat_table_intern(
+		    &threads, flat_key(profile->threads.items[i].pid, profile->threads.items[i].tid), 0);
+
 	const RecordingInfo *info = recording_info(profile->recording);
 	SymbolStats symbols = symbol_stats();
 	const struct {
@@ -23,7 +29,7 @@ static bool write_stats(View *view, G_GNUC_UNUSED GError **error)
 	    {"lost_samples", info->lost_samples},
 	    {"truncated_stacks", profile->truncated_count},
 	    {"events", recording_event_count(profile->recording)},
-	    {"threads", profile->threads.count},
+	    {"threads", threads.count},
 	    {"objects", profile->modules.count},
 	    {"addresses", profile->locations.count},
 	    {"unnamed_addresses", unnamed},

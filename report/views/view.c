@@ -115,14 +115,26 @@ void view_note(View *view, const char *format, ...)
 	va_end(arguments);
 }
 
+/* The first of those shown, or of those that have exactly this name. */
+static uint32_t first_event(const View *view, const char *name)
+{
+	uint32_t first = PROFILE_NONE, named = PROFILE_NONE;
+	for (size_t i = 0; i < view->shown.count; i++) {
+		uint32_t event = view_source(view, view->shown.items[i].source)->event;
+		first = MIN(first, event);
+		if (name && event < named && g_str_equal(view_event(view, event)->name, name))
+			named = event;
+	}
+	return named != PROFILE_NONE ? named : first;
+}
+
 void view_keep_one_event(View *view)
 {
 	Sums *shown = &view->shown;
-	if (view->selection.filters->names[BY_EVENT])
+	const GPtrArray *wanted = view->selection.filters->names[BY_EVENT];
+	if (wanted && wanted->len > 1)
 		return;
-	uint32_t first = PROFILE_NONE, other = PROFILE_NONE;
-	for (size_t i = 0; i < shown->count; i++)
-		first = MIN(first, view_source(view, shown->items[i].source)->event);
+	uint32_t first = first_event(view, wanted ? wanted->pdata[0] : NULL), other = PROFILE_NONE;
 	size_t kept = 0;
 	for (size_t i = 0; i < shown->count; i++) {
 		uint32_t event = view_source(view, shown->items[i].source)->event;
@@ -132,10 +144,15 @@ void view_keep_one_event(View *view)
 			other = MIN(other, event);
 	}
 	shown->count = kept;
-	if (other != PROFILE_NONE)
+	if (other == PROFILE_NONE)
+		return;
+	const char *name = view_event(view, first)->name, *other_name = view_event(view, other)->name;
+	if (g_str_equal(name, other_name))
+		view_note(view, "this shows only the first of the events named '%s'", name);
+	else
 		view_note(view,
 		          "this shows the event '%s' only; choose another, such as '%s', with --event",
-		          view_event(view, first)->name, view_event(view, other)->name);
+		          name, other_name);
 }
 
 void view_add_srcline(const View *view, Buffer *buffer, const char *file, uint32_t line)

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from support import huge_function
-from support.perf_writer import Event
+from support.perf_writer import Event, PerfData
 from support.reports import busy_recording, program_of, report_rows, rows_of
 from support.sandbox import Sandbox
 
@@ -191,6 +191,29 @@ def test_each_event_has_its_table_and_folded_takes_one(box: Sandbox) -> None:
     first = box.run("dbgreport", "--format", "folded")
     assert first.stdout == "app;main 5\n" and "such as 'faults:u', with --event" in first.stderr
     assert box.run("dbgreport", "--format", "folded", "--event", "faults").stdout == "app;work 9\n"
+
+
+def test_events_that_one_name_matches_are_not_added(box: Sandbox) -> None:
+    program = program_of(box, ["main"])
+    names = ("cycles/a=1,b=2/", "cycles", "cycles")
+    data = program.recording(*(Event(name=name, config=n) for n, name in enumerate(names)))
+    for event in range(3):
+        program.sample(data, ["main"], period=1 << event, event=event)
+    data.write(box.folder / "perf.data")
+    for wanted, period in ("cycles", 2), (names[0], 1):
+        assert (
+            box.run("dbgreport", "--format=folded", "--event", wanted).stdout
+            == f"app;main {period}\n"
+        )
+
+
+def test_a_renamed_thread_counts_once(box: Sandbox) -> None:
+    data = PerfData()
+    for name in "before", "after":
+        data.comm(7, name)
+        data.sample(7, 0x1000)
+    data.write(box.folder / "perf.data")
+    assert "threads: 1\n" in box.run("dbgreport", "--stats").stdout
 
 
 @pytest.mark.parametrize("name", ["report", "script", "folded", "json", "flamegraph", "pprof"])

@@ -1,6 +1,7 @@
 """An unresolved frame is better than a wrong name."""
 
 import os
+import re
 import shutil
 import time
 from collections import Counter
@@ -200,6 +201,16 @@ def test_inlined_namesakes_stay_apart(box: Sandbox) -> None:
     box.record(program)
     expected = {"left::step", "right::(anonymous namespace)::step", "main::{lambda}::operator()"}
     assert names_in(box, program) >= expected
+
+
+def test_ada_names_get_no_scopes(box: Sandbox) -> None:
+    """The unit is C++ that claims to be Ada, so that no Ada compiler is needed."""
+    assembly = box.compile("namesakes.cc", "program.s", "-S", "-dA")
+    text, count = re.subn(r"0x\w+(\s+\S+ DW_AT_language)", r"0xd\1", assembly.read_text())
+    assembly.write_text(text)
+    box.run("g++", "-Wl,--build-id", assembly, "-o", "program")
+    box.record(box.folder / "program")
+    assert count == 1 and "step" in names_in(box, box.folder / "program")
 
 
 def test_unknown_frames_of_two_objects_stay_apart(box: Sandbox) -> None:

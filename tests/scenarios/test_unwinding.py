@@ -39,6 +39,14 @@ def test_unwinds_to_the_start(box: Sandbox, way: str, flags: list[str], callers:
 
 @on_x86_64
 @pytest.mark.usefixtures("needs_perf")
+def test_a_frame_pointer_chain_names_the_signal_trampoline(box: Sandbox) -> None:
+    box.record(box.compile("unwinding.c", "program", "-O0"), "signal", options="-F 999 -g")
+    stacks = frames.stacks_in(frames.report_samples(box), "spin")
+    assert ("spin", "handler", "__restore_rt") in {tuple(stack[:3]) for stack in stacks}
+
+
+@on_x86_64
+@pytest.mark.usefixtures("needs_perf")
 def test_crosses_jit_code_by_its_frame_pointer(box: Sandbox) -> None:
     samples = record(box, "jit")
     jit_map = Path(f"/tmp/perf-{samples[-1]['pid']}.map")
