@@ -7,14 +7,6 @@
 #include <archive_entry.h>
 #include <string.h>
 
-bool is_recording_part(const char *file_name)
-{
-	const char *prefix = RECORDING_FOLDER_HEAD ".";
-	return !strcmp(file_name, RECORDING_FILE) || !strcmp(file_name, RECORDING_FOLDER_HEAD) ||
-	       (g_str_has_prefix(file_name, prefix) &&
-	        g_ascii_string_to_unsigned(file_name + strlen(prefix), 10, 0, G_MAXUINT, NULL, NULL));
-}
-
 static char *get_attribute(struct archive_entry *entry, const char *wanted)
 {
 	const char *name;

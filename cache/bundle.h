@@ -11,13 +11,6 @@
 #define BUNDLE_FORMAT "1"
 #define BUNDLE_ATTRIBUTE(name) "user.dbgproxy." name
 
-/* In recordings/FINGERPRINT/: a recording that is one file, and the first file of a folder. */
-#define RECORDING_FILE "perf.data"
-#define RECORDING_FOLDER_HEAD "data"
-
-/* Whether a file of that folder is part of the recording itself. */
-bool is_recording_part(const char *file_name);
-
 /* Either `key`, or `fingerprint` and `file_name`. */
 typedef struct {
 	CacheKey key;

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
-#include "cache/bundle.h"
 #include "cache/layout.h"
 #include "cache/perf_cache.h"
 
@@ -30,6 +29,14 @@ bool entry_file_kind(const char *file_name, ArtifactKind *kind)
 			return true;
 	}
 	return g_str_has_prefix(file_name, SOURCE_PREFIX);
+}
+
+bool is_recording_part(const char *file_name)
+{
+	const char *prefix = RECORDING_FOLDER_HEAD ".";
+	return !strcmp(file_name, RECORDING_FILE) || !strcmp(file_name, RECORDING_FOLDER_HEAD) ||
+	       (g_str_has_prefix(file_name, prefix) &&
+	        g_ascii_string_to_unsigned(file_name + strlen(prefix), 10, 0, G_MAXUINT, NULL, NULL));
 }
 
 static void measure_entry(Entry *entry)

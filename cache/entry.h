@@ -33,6 +33,13 @@ GPtrArray *entry_files(const char *folder);
 /* Which kind of artifact a file of an ENTRY_BUILD_ID is; false if none. */
 bool entry_file_kind(const char *file_name, ArtifactKind *kind);
 
+/* In an ENTRY_RECORDING: a recording that is one file, and the first file of a folder. */
+#define RECORDING_FILE "perf.data"
+#define RECORDING_FOLDER_HEAD "data"
+
+/* Whether a file of that folder is part of the recording itself. */
+bool is_recording_part(const char *file_name);
+
 CacheLock *entry_lock(Cache *cache, const char *folder, GError **error);
 
 /* Locks an entry and makes its folder. */

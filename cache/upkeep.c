@@ -3,7 +3,6 @@
 #include "base/elf_identity.h"
 #include "base/file.h"
 #include "base/parallel.h"
-#include "cache/bundle.h"
 #include "cache/content.h"
 #include "cache/info.h"
 #include "cache/layout.h"

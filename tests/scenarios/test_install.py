@@ -100,3 +100,11 @@ def test_the_package_passes_lintian_and_works_without_the_checkout(box: Sandbox)
     )
     box.run("dpkg-deb", "-x", package, "root")
     assert re.search(DEMO_CHAIN, box.run(ROOT / "tests/demo/run", "root/usr").stdout)
+
+
+@pytest.mark.parametrize("program", ["dbgreport", "dbgaddr2line"])
+def test_readers_do_not_load_the_libraries_that_are_slow_to_start(
+    box: Sandbox, program: str
+) -> None:
+    needed = box.run("readelf", "--dynamic", BUILD / "bin" / program).stdout
+    assert "libdw" in needed and not re.search("libarchive|libcurl", needed)
