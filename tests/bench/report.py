@@ -117,7 +117,7 @@ def run_workload(box: Sandbox, workload: Workload, peers: dict[str, str]) -> Res
         title,
         time_ours(box, recording, earlier),
         {name: measure(box, *command.split(), recording) for name, command in peers.items()},
-        time_formats(box, recording, set(peers)) if workload in TUNED_ON else [],
+        time_formats(box, recording, set(peers)),
         check_agreement(box, workload, earlier),
     )
     recording.unlink()
@@ -158,7 +158,7 @@ def print_results(results: list[Result], peers: list[str]) -> None:
     print_table(
         "dbgreport: other formats, warm",
         ["Workload", *FORMATS, "perf 7.2 script"],
-        [[r.workload.name, *r.formats] for r in results if r.formats],
+        [[r.workload.name, *r.formats] for r in results],
     )
     print_table(
         "dbgreport: agreement with some perf and with llvm-symbolizer, on the earlier recording",
