@@ -231,11 +231,13 @@ def zstd(data: bytes, command: str = "zstd") -> bytes:
     return subprocess.run(words, input=data, capture_output=True, check=True).stdout
 
 
-@pytest.mark.parametrize("command, padding", [("zstd --long=31", 0), ("pzstd", 0), ("zstd", 5000)])
+@pytest.mark.parametrize(
+    "command, padding", [("zstd --long=31", b""), ("pzstd", b""), ("zstd", b"\0"), ("zstd", b"\n")]
+)
 def test_other_ways_to_write_zstd(
-    box: Sandbox, builds: list[Build], command: str, padding: int
+    box: Sandbox, builds: list[Build], command: str, padding: bytes
 ) -> None:
-    take(box, zstd(tar(package_files(builds[0])), command) + b"\n" * padding)
+    take(box, zstd(tar(package_files(builds[0])), command) + padding * 5000)
     assert held(box) == pair(builds[0])
 
 

@@ -249,6 +249,7 @@ def test_a_cache_too_small_for_the_copies_leaves_perf_to_itself(box: Sandbox) ->
         ("--buildid-dir here report", False),
         ("script record trace", False),
         ("script -v record trace", False),
+        ("mem record true", False),
         ("lock rec ./app report", False),
         ("lock contention -- ./app report", False),
         ("top", False),
