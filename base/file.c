@@ -27,6 +27,12 @@ int file_open_regular(const char *path, struct stat *status, GError **error)
 	return g_steal_fd(&fd);
 }
 
+char **file_read_lines(const char *path)
+{
+	g_autofree char *text = NULL;
+	return g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? text : "", "\n", -1);
+}
+
 char *file_real_folder(const char *path)
 {
 	g_autofree char *real_path = realpath(path, NULL);

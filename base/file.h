@@ -24,6 +24,9 @@ static inline void fd_close(int *fd)
  * opened. `status` may be NULL. */
 int file_open_regular(const char *path, struct stat *status, GError **error);
 
+/* The lines of one of our own files; none if it cannot be read. Users' files are text.h's. */
+char **file_read_lines(const char *path);
+
 /* The folder that a file really lies in, after following links. */
 char *file_real_folder(const char *path);
 

@@ -176,9 +176,7 @@ bool entry_is_pinned(const char *folder)
 /* The lines of a pin, less that of `holder`. */
 static GString *other_holders(const char *path, const char *holder)
 {
-	g_autofree char *text = NULL;
-	g_auto(GStrv) lines =
-	    g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? text : "", "\n", -1);
+	g_auto(GStrv) lines = file_read_lines(path);
 	GString *others = g_string_new(NULL);
 	for (char **line = lines; *line; line++) {
 		if (**line && g_strcmp0(*line, holder) != 0)

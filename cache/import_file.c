@@ -71,10 +71,10 @@ static char *familiar_name(const Stream *stream, const BuildId *id)
 	BuildIdHex hex = build_id_hex(id);
 	const char *path = stream->path + (g_str_has_prefix(stream->path, "./") && stream->parent);
 	g_autofree char *parent = parent_name(path);
-	ArtifactKind kind;
-	if (strcmp(parent, hex.text) == 0 && entry_file_kind(basename(path), &kind))
-		return NULL;
 	if (strcmp(parent, hex.text) == 0) {
+		ArtifactKind kind;
+		if (entry_file_kind(basename(path), &kind))
+			return NULL;
 		g_autofree char *folder = g_path_get_dirname(path);
 		g_autofree char *original = g_path_get_dirname(folder);
 		const char *within = strstr(original, "/.debug/");
@@ -136,6 +136,11 @@ static bool import_kallsyms(Stream *stream)
 /* As `perf archive --all` packs one. It has no files of its own, so any unique folder will do. */
 static void import_recording(Stream *stream)
 {
+	if (strcmp(basename(stream->path), RECORDING_FOLDER_HEAD) == 0) {
+		stream_problem(stream,
+		               "this is part of a recording in a folder: unpack the archive to read it");
+		return;
+	}
 	stream->is_recording = true;
 	g_autoptr(Draft) draft = draft_of(stream);
 	g_autofree char *sum = draft ? file_checksum(draft_fd(draft), &stream->importer->fatal) : NULL;
@@ -147,15 +152,12 @@ static void import_recording(Stream *stream)
 
 bool import_by_content(Stream *stream)
 {
+	bool is_recording = stream_starts_with(stream, "PERFILE2");
 	if (stream_starts_with(stream, ELFMAG))
 		import_elf(stream);
-	else if (stream_starts_with(stream, "PERFILE2") && stream->parent &&
-	         strcmp(basename(stream->path), RECORDING_FOLDER_HEAD) == 0)
-		stream_problem(stream,
-		               "this is part of a recording in a folder: unpack the archive to read it");
-	else if (stream_starts_with(stream, "PERFILE2") && stream->parent)
+	else if (is_recording && stream->parent)
 		import_recording(stream);
-	else if (stream_starts_with(stream, "PERFILE2") && stream->depth == 0)
+	else if (is_recording && stream->depth == 0)
 		stream_problem(stream, "this is a recording: dbgprefetch fetches what it needs");
 	else
 		return content_is_kallsyms(stream->head, stream->head_size) && import_kallsyms(stream);

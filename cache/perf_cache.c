@@ -95,15 +95,9 @@ static char *surviving_addition(const char *line, struct stat *status)
 	return path;
 }
 
-static char **read_journal(const char *journal)
-{
-	g_autofree char *text = NULL;
-	return g_strsplit(g_file_get_contents(journal, &text, NULL, NULL) ? text : "", "\n", -1);
-}
-
 static bool was_added(const Filling *filling, const char *path)
 {
-	g_auto(GStrv) lines = read_journal(filling->journal);
+	g_auto(GStrv) lines = file_read_lines(filling->journal);
 	for (char **line = lines; *line; line++) {
 		struct stat status;
 		g_autofree char *added = surviving_addition(*line, &status);
@@ -300,7 +294,7 @@ static bool withdraw_line(const char *line)
 void perf_cache_withdraw(const char *entry_folder)
 {
 	g_autofree char *journal = g_build_filename(entry_folder, PERF_LINKS_FILE, NULL);
-	g_auto(GStrv) lines = read_journal(journal);
+	g_auto(GStrv) lines = file_read_lines(journal);
 	/* Each removal may free another addition to go. */
 	for (bool removed = true; removed;) {
 		removed = false;

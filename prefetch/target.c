@@ -83,11 +83,12 @@ static void offer_to_perf(Target *target, Cache *cache, const char *perf_root)
 static bool is_worth_keeping(const Target *target, const Cache *cache, const CacheKey *key,
                              const char *path)
 {
+	if (!path || cache_holds_path(cache, path))
+		return false;
 	g_autofree char *client_cache = cache_client_folder();
 	g_autofree char *clients = g_build_filename(client_cache, build_id_hex(&key->id).text,
 	                                            artifact_kind_name(key->kind), NULL);
-	return path && !cache_holds_path(cache, path) &&
-	       (target->is_named || g_str_equal(path, clients));
+	return target->is_named || g_str_equal(path, clients);
 }
 
 static Draft *draft_copy_of(Cache *cache, const char *path, GError **error)

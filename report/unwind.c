@@ -42,13 +42,18 @@ static inline bool add(Walk *walk, Site *site, uint64_t ip)
 	return true;
 }
 
-/* A handler returns to the first instruction of a trampoline, which made no call. Only CFI tells,
- * and it is worth reading only for an address where one could start. */
+/* A handler returns to the first instruction of a trampoline, which made no call. */
+static inline Site *site_to_show(const Walk *walk, Site *site, const UnwindRule *rule, uint64_t ip)
+{
+	return rule && rule->is_signal_frame ? find(walk, ip, false, false) : site;
+}
+
+/* In a recorded chain, CFI is worth reading only where a trampoline could start. */
 static Site *find_caller(const Walk *walk, uint64_t ip, bool in_kernel)
 {
 	Site *site = find(walk, ip, true, in_kernel);
 	const UnwindRule *rule = in_kernel || ip % TRAMPOLINE_ALIGNMENT ? NULL : site_rule(site, true);
-	return rule && rule->is_signal_frame ? find(walk, ip, false, false) : site;
+	return site_to_show(walk, site, rule, ip);
 }
 
 static void add_chain(Walk *walk, const uint8_t *chain, uint32_t from, uint32_t to, bool in_kernel)
@@ -104,13 +109,11 @@ static void add_unwound(Walk *walk, UnwindState *state, UnwindOutcome *outcome)
 		if (!site->owner->mapped && !first)
 			return;
 		const UnwindRule *rule = site_rule(site, is_caller);
-		bool is_signal_frame = rule && rule->is_signal_frame;
-		/* As in find_caller. */
-		if (!add(walk, is_signal_frame ? find(walk, state->pc, false, false) : site, state->pc))
+		if (!add(walk, site_to_show(walk, site, rule, state->pc), state->pc))
 			return;
 		outcome->stack_top = state->registers[state->architecture->sp];
 		result = unwind_step(state, rule);
-		is_caller = !is_signal_frame;
+		is_caller = !rule || !rule->is_signal_frame;
 	}
 	/* A dump that stops short of its limit met a page that was not in memory, as during execve. */
 	outcome->truncated =

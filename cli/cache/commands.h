@@ -26,8 +26,8 @@ int run_pin(const Invocation *invocation);
 int run_unpin(const Invocation *invocation);
 int run_doctor(const Invocation *invocation);
 
-/* Makes a recording a holder of the pins that its files have, so that unpinning another leaves
- * them. One that cannot be read holds none. */
+/* Makes a cached recording a holder of the pins that its files have, so that unpinning another
+ * leaves them. One that is not pinned, or cannot be read, holds none. */
 void hold_pins_for(Cache *cache, const char *recording);
 
 /* Returned by value, so that the text lasts until the end of its statement. */

@@ -1,5 +1,4 @@
 #include "cache/import.h"
-#include "cache/entry.h"
 #include "cli/cache/commands.h"
 
 #include <stdio.h>
@@ -44,16 +43,6 @@ static void print_summary(const ImportTotals *totals)
 	}
 }
 
-static void hold_pins(Cache *cache, const GPtrArray *recordings)
-{
-	for (size_t i = 0; i < recordings->len; i++) {
-		const char *path = recordings->pdata[i];
-		g_autofree char *folder = g_path_get_dirname(path);
-		if (entry_is_pinned(path) || entry_is_pinned(folder))
-			hold_pins_for(cache, path);
-	}
-}
-
 int run_import(const Invocation *invocation)
 {
 	if (!invocation->arguments[0])
@@ -66,7 +55,8 @@ int run_import(const Invocation *invocation)
 		importer_add(importer, *path, &error);
 
 	const ImportTotals *totals = importer_finish(importer);
-	hold_pins(invocation->cache, totals->recordings);
+	for (size_t i = 0; i < totals->recordings->len; i++)
+		hold_pins_for(invocation->cache, totals->recordings->pdata[i]);
 	if (totals->problems > PROBLEMS_SHOWN)
 		command_note("and %s",
 		             count_phrase(totals->problems - PROBLEMS_SHOWN, "more problem").text);

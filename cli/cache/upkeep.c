@@ -81,8 +81,10 @@ static bool set_pins(Cache *cache, const Target *target, Pinning *pinning, GErro
 
 void hold_pins_for(Cache *cache, const char *recording)
 {
+	g_autofree char *folder = g_path_get_dirname(recording);
+	bool is_pinned = entry_is_pinned(recording) || entry_is_pinned(folder);
 	g_auto(Target) target = {0};
-	if (read_target(&target, cache, recording, NULL))
+	if (is_pinned && read_target(&target, cache, recording, NULL))
 		set_pins(cache, &target, &(Pinning){.pinned = true, .adds_no_pin = true}, NULL);
 }
 
